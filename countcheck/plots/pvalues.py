@@ -60,7 +60,7 @@ def pvalue_qq(
     n = len(pvalues)
     expected = -np.log10(np.arange(1, n + 1) / n)
     observed = -np.log10(np.maximum(np.sort(pvalues), 1e-300))
-    thresholds, low, high = band
+    thresholds, low, high = (column[band[2] > 0] for column in band)
     least, most = (-np.log10(np.maximum(share, 1 / n)) for share in (low, high))
     ax.fill_betweenx(-np.log10(thresholds), least, most, color=BAND, label="chance")
     ax.plot(expected, expected, color=REFERENCE, linewidth=1, label="uniform")

@@ -1,0 +1,64 @@
+"""The rendered site works offline and at a phone's width, with no dead link."""
+
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urldefrag
+
+import pytest
+
+from scripts.notebooks import NOTEBOOKS, ROOT
+
+pytestmark = pytest.mark.site
+PAGES = [p.relative_to(ROOT / "nbs").with_suffix(".html").as_posix() for p in NOTEBOOKS]
+
+FACTS = """() => ({
+  ids: [...document.querySelectorAll('[id]')].map(e => e.id),
+  links: [...document.querySelectorAll('a[href]')].map(a => a.href),
+  overflow: document.documentElement.scrollWidth - innerWidth,
+  badImages: [...document.images].filter(i => !i.naturalWidth || !i.alt).length,
+  rawMaths: [...document.querySelectorAll('span.math')].map(e => e.textContent),
+})"""
+
+
+@pytest.fixture(scope="module")
+def site():
+    assert (ROOT / "_docs/index.html").exists(), "run `make docs` first"
+    handler = partial(SimpleHTTPRequestHandler, directory=ROOT / "_docs")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+def test_every_page_on_a_phone(site, page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    facts = {}
+    for name in PAGES:
+        assert page.goto(site + name).ok
+        facts[name] = page.evaluate(FACTS)
+
+    faults = page.problems
+    for name, found in facts.items():
+        faults += [
+            (name, key, found[key]) for key in ("badImages", "rawMaths") if found[key]
+        ]
+        if found["overflow"] > 0:
+            faults.append((name, "wider than the screen"))
+        if site + name not in facts["index.html"]["links"]:
+            faults.append((name, "not in the sidebar"))
+        for link in found["links"]:
+            target, anchor = urldefrag(link)
+            local = facts.get(target.removeprefix(site) or "index.html")
+            if local is None or (anchor and unquote(anchor) not in local["ids"]):
+                faults.append((name, "dead or remote link", link))
+    assert not faults
+
+
+def test_search_and_maths(site, page):
+    page.goto(site + "montecarlo/rates.html")
+    assert page.locator("math mfrac").first.bounding_box()["height"] > 20
+    page.locator("#quarto-search input, #quarto-search button").first.click()
+    page.keyboard.type("super-uniformity")
+    page.locator(".search-result-link[href*=uniformity]").first.wait_for()
+    assert not page.problems
