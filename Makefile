@@ -17,7 +17,7 @@ test: $(READY)  ## lint, types, tests, every notebook, and that the package matc
 
 docs: $(READY)  ## render the course into _docs/
 	@command -v quarto >/dev/null || { echo "make docs needs Quarto on PATH"; exit 1; }
-	$(RUN) nbdev-docs --n-workers 1
+	$(RUN) PYTHONPATH="$(CURDIR)" nbdev-docs --n-workers 1
 	test -f _docs/index.html
 
 serve: docs  ## read the rendered course; search needs a server

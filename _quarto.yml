@@ -5,6 +5,7 @@ format:
     html-math-method: mathml  # no script to fetch, so the site works offline
     css: styles.css
     toc: true
+    format-links: false
     code-overflow: scroll
 website:
   page-navigation: true

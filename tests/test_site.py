@@ -1,5 +1,6 @@
 """The rendered site works offline and at a phone's width, with no dead link."""
 
+import re
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +11,10 @@ import pytest
 from scripts.notebooks import NOTEBOOKS, ROOT
 
 pytestmark = pytest.mark.site
-PAGES = [p.relative_to(ROOT / "nbs").with_suffix(".html").as_posix() for p in NOTEBOOKS]
+PAGES = [  # nbdev drops the number that orders a notebook
+    re.sub(r"/\d+_", "/", path.relative_to(ROOT / "nbs").with_suffix(".html").as_posix())
+    for path in NOTEBOOKS
+]
 
 FACTS = """() => ({
   ids: [...document.querySelectorAll('[id]')].map(e => e.id),
@@ -58,7 +62,7 @@ def test_every_page_on_a_phone(site, page):
 def test_search_and_maths(site, page):
     page.goto(site + "montecarlo/rates.html")
     assert page.locator("math mfrac").first.bounding_box()["height"] > 20
-    page.locator("#quarto-search input, #quarto-search button").first.click()
+    page.locator("#quarto-search input").first.click()
     page.keyboard.type("super-uniformity")
     page.locator(".search-result-link[href*=uniformity]").first.wait_for()
     assert not page.problems
