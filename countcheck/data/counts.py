@@ -29,7 +29,8 @@ def count_fault(values: NDArray[Any]) -> str:
         if low < 0:
             return f"negative values such as {low:.4g}, as scaled data do"
         if part.dtype.kind == "f" and (fractional := part != np.rint(part)).any():
-            example = str(part[fractional][0])
+            first = part[fractional][0]
+            example = f"{first:.5g}" if "." in f"{first:.5g}" else str(first)
             return f"non-integer values such as {example}, as normalised data do"
         if high > LIMITS["count"]:
             return f"the value {high:.4g}, above the limit of {LIMITS['count']:,}"
@@ -45,7 +46,7 @@ WHERE_COUNTS_ARE = (
 def as_numbers(values: Any, name: str) -> NDArray[Any]:
     """A NumPy array of integers or floats, with NaN for whatever was missing."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 # %% auto #0
-__all__ = ['LIMITS', 'check_limit']
+__all__ = ['LIMITS', 'InputError', 'check_limit']
 
 # %% ../../nbs/data/51_limits.ipynb #60328bb0
 LIMITS = {
@@ -19,6 +19,10 @@ LIMITS = {
     "replicates": 10_000_000,
 }
 
+# %% ../../nbs/data/51_limits.ipynb #442f63b1
+class InputError(ValueError):
+    """A refusal whose message is already written for the user."""
+
 # %% ../../nbs/data/51_limits.ipynb #ceabd1dd
 def check_limit(value: Any, kind: str, *, name: str = "", minimum: int = 1) -> int:
     """`value` as an int, if it is a whole number from `minimum` to `LIMITS[kind]`."""
@@ -27,11 +31,11 @@ def check_limit(value: Any, kind: str, *, name: str = "", minimum: int = 1) -> i
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     number: Any = value
     if number > LIMITS[kind]:
-        raise ValueError(
+        raise InputError(
             f"{name} is {number:,}, above countcheck's limit of {LIMITS[kind]:,}."
         )
     if not number >= minimum or number != int(number):
-        raise ValueError(
+        raise InputError(
             f"{name} must be a whole number of at least {minimum}, not {number}."
         )
     return int(number)
