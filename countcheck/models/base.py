@@ -149,9 +149,9 @@ class CountModel:
 
     def log_zero_probability(self, exposure: Any = None) -> Any:
         """log P(0), accurate both when P(0) underflows and when it is nearly 1."""
-        return self.log_zero_given(
-            nblog_zero_given(self.count_mean(exposure), self.size)
-        )[()]
+        return self.log_zero_given(nb_log_zero(self.count_mean(exposure), self.size))[
+            ()
+        ]
 
     def zero_probability(self, exposure: Any = None) -> Any:
         """Probability of a zero, from whichever part it comes."""

@@ -47,19 +47,21 @@ class ZeroInflated(CountModel):
     def extra_zero(self) -> Parameter:
         return self.pi
 
-    def _log_scale(self, log_f0: Floats) -> Floats:
+    def log_scale_given(self, log_f0: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log1p(-self.pi) + np.zeros_like(log_f0)
 
-    def _log_zero(self, log_f0: Floats) -> Floats:
+    def log_zero_given(self, log_f0: Floats) -> Floats:
         positive = -(1 - self.pi) * np.expm1(log_f0)
         with np.errstate(divide="ignore"):
-            summed = np.logaddexp(np.log(self.pi), self._log_scale(log_f0) + log_f0)
+            summed = np.logaddexp(
+                np.log(self.pi), self.log_scale_given(log_f0) + log_f0
+            )
             return np.where(positive < 0.5, np.log1p(-positive), summed)
 
-    def _draw(self, mean: Floats, rng: np.random.Generator) -> NDArray[np.int64]:
-        structural = rng.random(len(mean)) < self.pi
-        return np.where(structural, 0, super()._draw(mean, rng))
+    def draw(self, mean: Floats, rng: np.random.Generator) -> NDArray[np.int64]:
+        structural = rng.random(mean.shape) < self.pi
+        return np.where(structural, 0, super().draw(mean, rng))
 
 # %% ../../nbs/models/01_families.ipynb #9ee27081
 @dataclass(frozen=True)
@@ -86,12 +88,12 @@ def draw_positive(
     mean: Floats, size: float, rng: np.random.Generator
 ) -> NDArray[np.int64]:
     """Negative-binomial counts, given that each is at least 1."""
-    hazard = -np.log1p(rng.random(len(mean)) * np.expm1(nb_log_zero(mean, size)))
+    hazard = -np.log1p(rng.random(mean.shape) * np.expm1(nb_log_zero(mean, size)))
     if size == np.inf:
         return 1 + rng.poisson(np.maximum(mean - hazard, 0))
     used = size * np.expm1(hazard / size)  # the mean spent before the first arrival
     # One arrival is evidence about the cell's gamma rate: its shape grows by 1.
-    rate = rng.standard_gamma(size + 1, len(mean)) / (size + used)
+    rate = rng.standard_gamma(size + 1, mean.shape) / (size + used)
     return 1 + rng.poisson(rate * np.maximum(mean - used, 0))
 
 # %% ../../nbs/models/01_families.ipynb #c1b7db8d
@@ -105,16 +107,16 @@ class Hurdle(CountModel):
     def extra_zero(self) -> Parameter:
         return self.p0
 
-    def _log_scale(self, log_f0: Floats) -> Floats:
+    def log_scale_given(self, log_f0: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             return np.asarray(np.log1p(-self.p0) - np.log(-np.expm1(log_f0)))
 
-    def _log_zero(self, log_f0: Floats) -> Floats:
+    def log_zero_given(self, log_f0: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self.p0) + np.zeros_like(log_f0)
 
-    def _draw(self, mean: Floats, rng: np.random.Generator) -> NDArray[np.int64]:
-        zero = rng.random(len(mean)) < self.p0
+    def draw(self, mean: Floats, rng: np.random.Generator) -> NDArray[np.int64]:
+        zero = rng.random(mean.shape) < self.p0
         return np.where(zero, 0, draw_positive(mean, self.size, rng))
 
 # %% ../../nbs/models/01_families.ipynb #2a1fa43a
