@@ -124,9 +124,10 @@ SAVED_AS = {
     "total column": each_line(lambda s: s + (",Sum" if "gene" in s else ",9")),
     "text column": each_line(lambda s: s + (",note" if "gene" in s else ',"x, y"')),
     "row numbers": ",gene,a,b,c,d\n1,LYZ,3,0,1,0\n2,NA,0,0,5,2\n3,=1+1,1200,7,0,2\n",
+    "names last": "a,b,c,d,gene\n3,0,1,0,LYZ\n0,0,5,2,NA\n1200,7,0,2,=1+1\n",
     "cells in rows": "barcode,LYZ,NA,=1+1\na,3,0,1200\nb,0,0,7\nc,1,5,0\nd,0,2,2\n",
     "long": "cell,gene,count\na,LYZ,3\nb,NA,0\nc,LYZ,1\nc,NA,5\nd,NA,2\n"
-    "a,=1+1,1200\nb,=1+1,7\nd,=1+1,2\n",
+    "a,=1+1,1200\nb,=1+1,7\nd,=1+1,2\nTotal,,1220\n",
 }
 
 
@@ -150,6 +151,8 @@ def test_labels_that_are_numbers_or_absent(tmp_path):
     assert_same(cc.read_counts(path, genes="columns"), numbers, numbers[:3])
     pd.DataFrame(COUNTS, columns=GENES).to_csv(path, index=False)
     assert_same(cc.read_counts(path, genes="columns"), numbers)
+    write(path, "LYZ,NA,=1+1,\n3,0,1200,a\n0,0,7,b\n1,5,0,c\n0,2,2,d\n")
+    assert_same(cc.read_counts(path, genes="columns"))
     np.savetxt(path, COUNTS)
     assert_same(cc.read_counts(path, genes="columns"), numbers, numbers[:3])
     ids = ["007", "4069", "916"]
@@ -178,6 +181,8 @@ def test_annotation_of_cells_reaches_obs(tmp_path):
         (",5,", ",NA,", "Line 3, column 4.*missing"),
         (",5,", ",nan,", "Line 3, column 4.*missing"),
         (",5,", ",five,", "Line 3, column 4.*'five'"),
+        (",5,", ",\uff15,", "Line 3, column 4"),
+        (TABLE, "gene,a\nLYZ,3\nACTB,15.000\n", "thousands"),
         (",5,", ",-5,", "negative"),
         (",5,", ",5.5,", "non-integer"),
         (",5,", ",5e12,", "limit"),
@@ -386,7 +391,8 @@ import countcheck as cc
 
 read = cc.read_counts  # the imports come first; reading gets 300 MB more
 pages = int(open("/proc/self/statm").read().split()[0])
-resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 300 * 2**20,) * 2)
+cap = pages * resource.getpagesize() + 300 * 2**20
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for source in [*sys.argv[1:], sparse.coo_array((10**12, 5))]:
     try:
         read(source)

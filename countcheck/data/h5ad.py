@@ -52,8 +52,6 @@ def _x_is_contested(matrices: dict[str, Any], choices: list[str]) -> bool:
 # %% ../../nbs/data/57_h5ad.ipynb #f6f8468f
 def find_counts(matrices: dict[str, Any], name: str) -> tuple[str, list[str]]:
     """Which of these matrices holds the counts, and notes on that choice."""
-    if not matrices:
-        raise InputError(f"{name} holds no matrix: X is empty, with no layer or .raw.")
     faults = {key: _first_fault(matrix) for key, matrix in matrices.items()}
     choices = [key for key, fault in faults.items() if not fault]
     if not choices:
@@ -71,6 +69,8 @@ def find_counts(matrices: dict[str, Any], name: str) -> tuple[str, list[str]]:
 def _select(
     matrices: dict[str, Any], layer: str | None, name: str
 ) -> tuple[str, list[str]]:
+    if not matrices:
+        raise InputError(f"{name} holds no matrix: X is empty, with no layer or .raw.")
     if layer is None:
         return find_counts(matrices, name)
     layer = choose(layer.removeprefix("layers/"), list(matrices), "layer", name)

@@ -44,7 +44,7 @@ def _field_fault(field: str, among_integers: bool) -> str:
             f"counts as plain whole numbers. {WHERE_COUNTS_ARE}"
         )
     try:
-        fault = count_fault(np.array([float(field.replace(",", "."))]))
+        fault = count_fault(np.array([float(field.replace(",", ".").encode())]))
     except ValueError:
         return f"the text {field[:40]!r} where a count should be."
     return fault and f"{fault}. {WHERE_COUNTS_ARE}"
@@ -60,23 +60,13 @@ def _check_lines(lines: Iterable[Line], layout: Layout, name: str) -> None:
                 f"Line {number} of {name} has {len(fields):,} value(s), not {width:,}. "
                 "Values are missing or out of place, or the file is truncated."
             )
-        counts = list(compress(enumerate(fields, 1), layout.is_count))
-        among_integers = any(field.isdigit() for _, field in counts)
-        for column, field in counts:
-            if field != "0" and (fault := _field_fault(field, among_integers)):
+        for column, field in compress(enumerate(fields, 1), layout.is_count):
+            if field != "0" and (fault := _field_fault(field, layout.plain)):
                 raise InputError(
                     f"Line {number}, column {column} of {name} holds {fault}"
                 )
 
-# %% ../../nbs/data/61_tables.ipynb #77f68b23
-def _may_hide_thousands(line: Line) -> bool:
-    """Whether a line has a number that ends in ".000", and one without a point."""
-    text = line[1]
-    return ".000" in text and bool(
-        re.search(r"\.000\b", text) and re.search(r"(?<![.\w])\d+(?![.\w])", text)
-    )
-
-
+# %% ../../nbs/data/61_tables.ipynb #46e18d93
 def _is_comment(line: str, layout: Layout) -> bool:
     """Whether a line starts as a comment does, and is too short to be a row."""
     width = len(layout.is_count)
@@ -96,7 +86,8 @@ def _parse(lines: list[Line], layout: Layout, name: str) -> tuple[Any, Any]:
     """The counts of these lines, as a sparse matrix, and their other fields."""
     runs = [(kind, len(list(run))) for kind, run in groupby(layout.is_count)]
     types = [("", float if is_count else object, (n,)) for is_count, n in runs]
-    _check_lines(filter(_may_hide_thousands, lines), layout, name)
+    if layout.plain:
+        _check_lines((line for line in lines if ".000" in line[1]), layout, name)
     try:
         rows = np.loadtxt(
             [_tidy(line, layout) for _, line in lines],
@@ -144,7 +135,7 @@ def _without_summaries(
     if all(keep):
         return counts, rows
     mask = np.array(keep)
-    notes.append(f"Left out the summaries {list(rows.index[~mask])}.")
+    notes.append(f"Left out the summaries {list(rows.index[~mask].unique())}.")
     return counts[mask], rows[mask]
 
 
@@ -184,11 +175,13 @@ def _from_long(counts: Any, text: pd.DataFrame, name: str) -> AnnData | None:
     gene = [c for c in text if GENE_HEADING.fullmatch(c)]
     if not (cell and gene and counts.shape[1] == 1):
         return None
+    notes = ["Read a long table; pairs of gene and cell that it omits are zero."]
+    for column in (gene[0], cell[0]):
+        counts, text = _without_summaries(counts, text.set_axis(text[column]), notes)
     if text.duplicated([cell[0], gene[0]]).any():
         raise InputError(f"{name} lists a pair of gene and cell more than once.")
     (i, cells), (j, genes) = (pd.factorize(text[c[0]]) for c in (cell, gene))
     matrix = as_csr(sparse.coo_matrix((counts.toarray().ravel(), (i, j))), name)
-    notes = ["Read a long table; pairs of gene and cell that it omits are zero."]
     return labelled(matrix, pd.DataFrame(index=cells), pd.DataFrame(index=genes), notes)
 
 
@@ -220,8 +213,9 @@ def read_table(path: Path, genes: str | None) -> AnnData:
     if layout.label is None:
         notes.append("No column names the rows, so they were numbered.")
     else:
-        text.index = pd.Index(text.iloc[:, layout.label])
-        text = text.iloc[:, layout.label + 1 :]
+        label = layout.is_count[: layout.label].count(False)
+        text.index = pd.Index(text.iloc[:, label])
+        text = text.iloc[:, np.arange(text.shape[1]) != label]
     rows = text.loc[:, (text.columns != "") & ~text.columns.duplicated()]
     if len(rows.columns):
         notes.append(f"Kept the column(s) {list(rows)} as annotation, not as counts.")
