@@ -87,7 +87,7 @@ class Margins:
         """Cells and genes."""
         return len(self.depth), len(self.size)
 
-    def _blocks(self) -> list[NDArray[np.intp]]:
+    def blocks(self) -> list[NDArray[np.intp]]:
         """Sets of cells with one stratum and similar depths. Empty cells get a set."""
         with np.errstate(divide="ignore"):
             level = np.floor(np.log(self.depth) / np.log(_DEPTH_RATIO))
@@ -104,7 +104,7 @@ class Margins:
     def draw(self, rng: Any = None) -> sparse.csr_matrix:
         """One matrix with independent entries."""
         rng = np.random.default_rng(rng)
-        blocks, genes = self._blocks(), self.shape[1]
+        blocks, genes = self.blocks(), self.shape[1]
         size = np.array(self.size, dtype=float)
         entries = np.empty((3, max(map(len, blocks)) * genes), dtype=np.int32)
         drawn = []

@@ -91,7 +91,7 @@ class Truth:
             sums = self._log_sums(labels, clusters, self.size, target_sum)
             return _contrast(sums, cells, first, second)
         differs = self.differs(labels, first, second)
-        if scale != "log2_fold_change":
+        if not str(scale).startswith("log2_fold_change"):
             return np.where(differs, np.nan, 0.0)
         sums, depth = weights @ self.means, weights.sum(axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
