@@ -10,11 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 # %% auto #0
-__all__ = ['Floats', 'LOG_TINY', 'normal_log_pvalue', 'student_log_pvalue', 'adjust']
+__all__ = ['Floats', 'LOG_TINY', 'log_pvalues', 'normal_log_pvalue', 'student_log_pvalue', 'adjust']
 
-# %% ../../nbs/clustering/50_tails.ipynb #90b82405
+# %% ../../nbs/clustering/50_tails.ipynb #6fb3b398
 Floats = NDArray[np.float64]
 LOG_TINY = float(np.log(np.finfo(np.float64).tiny))  # below this, p underflows
+
+
+def log_pvalues(pvalues: ArrayLike) -> Floats:
+    """Logs of given p-values. Of one that has underflowed, we know only a bound."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.maximum(np.log(np.asarray(pvalues, float)), LOG_TINY))
 
 
 def normal_log_pvalue(z: ArrayLike) -> Floats:
