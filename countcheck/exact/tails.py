@@ -112,6 +112,11 @@ class Coins:
     def n(self) -> int:
         return self.repeats * len(self.log_odds)
 
+    @property
+    def most(self) -> int:
+        """The largest possible number of heads."""
+        return self.repeats * int(np.count_nonzero(self.log_odds > -np.inf))
+
     @cached_property
     def mean(self) -> float:
         return self.repeats * float(special.expit(self.log_odds).sum())
