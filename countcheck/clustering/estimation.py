@@ -24,6 +24,7 @@ def stratum_sums(values: sparse.csr_matrix, stratum: Codes) -> Floats:
 
 def fit_sizes(counts: sparse.csr_matrix, depth: Floats, stratum: Codes) -> Floats:
     """Each gene's negative binomial size within strata."""
+    stratum = np.unique(stratum, return_inverse=True)[1]
     rates = ratio(stratum_sums(counts, stratum), np.bincount(stratum, depth)[:, None])
     scaled = sparse.diags(ratio(np.ones(len(depth)), depth)) @ counts.astype(
         float

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 # %% auto #0
-__all__ = ['KINDS', 'check_kind', 'Scenario', 'Coexpression', 'CountScenario', 'crossed_margins', 'GaussianScenario', 'numbered',
-           'as_scenario']
+__all__ = ['KINDS', 'check_kind', 'has_coexpression', 'Scenario', 'Coexpression', 'CountScenario', 'crossed_margins',
+           'GaussianScenario', 'numbered', 'as_scenario']
 
 # %% ../../nbs/clustering/62_scenarios.ipynb #c1595fd0
 KINDS = {
@@ -44,6 +44,17 @@ def check_kind(kind: str) -> None:
     """Refuse anything but the four kinds of count scenario."""
     if not isinstance(kind, str) or kind not in KINDS:
         raise ValueError(f"kind must be one of {[*KINDS]}, not {kind!r}.")
+
+
+def has_coexpression(kind: str, wanted: bool | None, name: str) -> bool:
+    """Whether genes vary together, which is what tells the first two kinds apart."""
+    usual = kind == "correlated"
+    if wanted not in (None, usual) and kind in ("independent", "correlated"):
+        raise ValueError(
+            f"{name} contradicts kind={kind!r}: one population is 'correlated' with "
+            "co-expression and 'independent' without."
+        )
+    return usual if wanted is None else bool(wanted)
 
 # %% ../../nbs/clustering/62_scenarios.ipynb #cb966256
 class Scenario(Result):
@@ -108,9 +119,11 @@ class CountScenario(Scenario):
             parts.append(f"{self.obs['batch'].nunique()} batches")
         if self.coexpression is not None:
             parts.append(self.coexpression.describe())
+        meaning = KINDS[self.kind]
+        if self.coexpression is not None:
+            meaning += " True contrasts leave co-expression out, as noise."
         return (
-            f"The {self.kind} scenario, {self.origin} ({', '.join(parts)}). "
-            f"{KINDS[self.kind]}"
+            f"The {self.kind} scenario, {self.origin} ({', '.join(parts)}). {meaning}"
         )
 
 # %% ../../nbs/clustering/62_scenarios.ipynb #1a944986
