@@ -94,7 +94,7 @@ class Copula:
             )
         if not self.loaded.any():
             return margins.draw(rng)
-        weights, blocks = self._weights.astype(np.float32), margins._blocks()
+        weights, blocks = self._weights.astype(np.float32), margins.blocks()
         own = np.sqrt((1 - np.square(weights).sum(axis=1)).clip(0))
         drawn = draw_factors(cells, self.loadings.shape[1], rng)
         activity = np.column_stack([depth_factor(margins), drawn]).astype(np.float32)

@@ -14,13 +14,14 @@ from scipy import linalg, sparse
 from .truth import Codes, Floats
 
 # %% auto #0
-__all__ = ['log_normalised', 'totals', 'known_effects', 'residuals', 'residual_spread', 'Axes', 'principal_axes',
-           'variable_genes']
+__all__ = ['log_normalised', 'totals', 'known_effects', 'residuals', 'residual_spread', 'Axes', 'principal_axes']
 
 # %% ../../nbs/clustering/71_spectrum.ipynb #487f04bf
-def log_normalised(counts: sparse.csr_matrix, depth: Floats) -> sparse.csr_matrix:
-    """log(1 + count per 10,000 molecules), as sparse as the counts."""
-    scale = (1e4 / np.where(depth > 0, depth, np.inf)).astype(np.float32)
+def log_normalised(
+    counts: sparse.csr_matrix, depth: Floats, target: float = 1e4
+) -> sparse.csr_matrix:
+    """log(1 + count per `target` molecules), as sparse as the counts."""
+    scale = (target / np.where(depth > 0, depth, np.inf)).astype(np.float32)
     values = np.repeat(scale, np.diff(counts.indptr))
     np.multiply(values, counts.data, out=values, casting="unsafe")
     np.log1p(values, out=values)
@@ -71,16 +72,3 @@ def principal_axes(values: NDArray[np.float32], axes: int) -> Axes:
     left, singular, right = randomized_svd(values, axes, n_iter=4, random_state=0)
     variances = singular.astype(float) ** 2 / len(values)
     return Axes(variances, left * len(values) ** 0.5, right.T)
-
-# %% ../../nbs/clustering/71_spectrum.ipynb #48efeecb
-def variable_genes(logs: sparse.csr_matrix, most: int = 2000) -> Codes:
-    """The positions of scanpy's highly variable genes."""
-    seen = np.flatnonzero(logs.getnnz(axis=0))
-    if len(seen) <= most:
-        return seen
-    import scanpy as sc
-
-    table = sc.pp.highly_variable_genes(
-        sc.AnnData(logs), n_top_genes=most, inplace=False
-    )
-    return np.flatnonzero(table["highly_variable"])
