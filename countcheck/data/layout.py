@@ -54,7 +54,7 @@ def find_separator(lines: list[str]) -> str:
 
     def score(separator: str) -> tuple[int, int]:
         # A line's end is enough, and quotes do not matter here.
-        rows = [line[-2000:].replace('"', "").strip() for line in lines]
+        rows = [line[-500:].replace('"', "").strip() for line in lines[-20:]]
         tails = [split(row, separator)[1:] for row in rows]
         numbers = [[bool(NUMBER.fullmatch(field)) for field in tail] for tail in tails]
         return sum(any(row[-1:]) for row in numbers), sum(map(any, numbers))
@@ -144,15 +144,15 @@ def _first_is_label(headings: list[str], fields: list[str], name: str) -> bool:
 def _find_label(
     headings: list[str], columns: list[list[str]], is_count: list[bool]
 ) -> int | None:
-    """The first column of names; failing that, a column of row numbers."""
+    """The first column of names; else of row numbers; else of repeated labels."""
     candidates = [
-        (_is_numbering(fields), j)
+        (2 * len(set(fields)) <= len(fields), _is_numbering(fields), j)
         for j, fields in enumerate(columns)
         if not is_count[j]
         and any(fields)
         and not (j and headings and _ANNOTATION.fullmatch(headings[j]))
     ]
-    return min(candidates)[1] if candidates else None
+    return min(candidates)[-1] if candidates else None
 
 
 def find_layout(lines: list[str], name: str) -> Layout:

@@ -75,7 +75,15 @@ def _standard_sparse(matrix: Any, name: str) -> sparse.csr_matrix:
     matrix.data = _as_int32(matrix.data, name)
     return matrix
 
-# %% ../../nbs/data/53_matrices.ipynb #4d119b44
+# %% ../../nbs/data/53_matrices.ipynb #22be80ac
+def _standard_dense(values: NDArray[Any], name: str) -> sparse.csr_matrix:
+    cells, genes = values.shape
+    positions = np.flatnonzero(values != 0)  # NaN is among these, so it gets checked
+    counts = _as_int32(values.ravel()[positions], name)
+    starts = np.searchsorted(positions, genes * np.arange(cells + 1))
+    return sparse.csr_matrix((counts, positions % genes, starts), shape=values.shape)
+
+
 def row_blocks(
     matrix: Any, name: str, genes: slice | None = None
 ) -> Iterator[sparse.csr_matrix]:
@@ -87,10 +95,10 @@ def row_blocks(
         if is_sparse:
             block = rows[start : start + step]
             block = block if genes is None else block[:, genes]
+            yield _standard_sparse(block, name)
         else:
             block = rows[start : start + step, genes or slice(None)]
-            block = sparse.csr_matrix(_as_int32(as_numbers(block, name), name))
-        yield _standard_sparse(block, name)
+            yield _standard_dense(as_numbers(block, name), name)
 
 
 def as_csr(matrix: Any, name: str = "data") -> sparse.csr_matrix:
