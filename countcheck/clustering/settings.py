@@ -11,7 +11,7 @@ from numbers import Integral, Real
 import numpy as np
 
 # %% auto #0
-__all__ = ['check_whole', 'check_between', 'check_choice', 'describe']
+__all__ = ['check_whole', 'check_between', 'check_pipeline', 'check_choice', 'describe']
 
 # %% ../../nbs/clustering/56_settings.ipynb #f7ea6070
 def check_whole(value: object, name: str, *, minimum: int = 1) -> None:
@@ -28,6 +28,15 @@ def check_between(value: object, name: str, low: float, high: float = np.inf) ->
         raise TypeError(f"{name} must be a number, not {value!r}.")
     if not low < float(value) < high:
         raise ValueError(f"{name} must lie between {low} and {high}, not {value}.")
+
+
+def check_pipeline(pipeline: object) -> None:
+    """Refuse what cannot be called as `pipeline(adata, rng)`."""
+    if isinstance(pipeline, type) or not callable(pipeline):
+        raise TypeError(
+            "pipeline must be a function of (adata, rng), or an object such as "
+            f"StandardPipeline(), not {pipeline!r}."
+        )
 
 
 def check_choice(value: object, name: str, choices: Collection[str]) -> None:
