@@ -9,6 +9,8 @@ import pytest
 from scipy import sparse, stats
 
 import countcheck as cc
+from countcheck.clustering.designs import gaussian_scenario
+from countcheck.remedies.selective_markers import SelectivePipeline
 from countcheck.remedies.truncated import TruncatedLaw
 
 METHODS = ["average", "ward", "kmeans"]
@@ -191,3 +193,15 @@ def test_as_many_clusters_as_rows_is_no_selection(method):
 def test_bad_input(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         cc.selective_test(**{"X": X, "method": "ward", "sigma": 1} | change)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_pipeline_reports_the_same_tests(method):
+    adata = gaussian_scenario(cells=30, genes=3, cov=COV).sample(0)
+    table = SelectivePipeline(method, k=3, cov=COV)(adata, 5).table
+    assert len(table) == 9
+    last = cc.selective_test(
+        adata.X, method, k=3, pair=(1, 2), feature=2, cov=COV, rng=5
+    )
+    expected = [last.pvalue, last.statistic, last.low, last.high]
+    assert table.iloc[-1][["pvalue", "estimate", "low", "high"]].tolist() == expected
