@@ -29,7 +29,7 @@ from .rows import Placement, Rows, compiled
 from .summaries import Batch, Summary, sum_by_row, tabulate
 
 # %% auto #0
-__all__ = ['KEEP', 'MOMENTS', 'NOTHING', 'Start', 'make_plan', 'row_mean', 'row_law', 'Fits', 'fit_batch']
+__all__ = ['KEEP', 'MOMENTS', 'NOTHING', 'Start', 'make_plan', 'row_mean', 'row_law', 'Fits', 'summary_space', 'fit_batch']
 
 # %% ../../nbs/models/56_search.ipynb #5b3e1987
 KEEP, MOMENTS, NOTHING = -1, -2, -1
@@ -254,8 +254,17 @@ def _fit_each(
         fits.expected_zeros[index] = max(expected, 0.0)
         fits.zero_variance[index] = max(variance, 0.0)
 
-# %% ../../nbs/models/56_search.ipynb #4501e6f9
+# %% ../../nbs/models/56_search.ipynb #9c4f9cfa
 _EMPTY = np.empty((0, 0))
+
+
+def summary_space(
+    rows: Rows, placement: Placement
+) -> tuple[Summary, NDArray[np.int64]]:
+    """Room for any one data set's summary, and a tally for its frequency table."""
+    n, by_row = len(placement.first_row), np.empty((2, len(rows.cells)))
+    space = Summary(by_row[0], by_row[1], np.empty(n), np.empty(n))
+    return space, np.zeros(64 + min(n, 2**16), np.int64)
 
 
 def fit_batch(
@@ -285,9 +294,7 @@ def fit_batch(
         theta, loglik, np.empty(sets, bool), zeros[0], zeros[1], zeros[2], curve
     )
     plan = make_plan(form, thorough, len(tilts)) if fixed is None else _EMPTY
-    n, by_row = len(placement.first_row), np.empty((2, len(rows.cells)))
-    space = Summary(by_row[0], by_row[1], np.empty(n), np.empty(n))
-    tally = np.zeros(64 + min(n, 2**16), np.int64)
+    space, tally = summary_space(rows, placement)
     best, work = np.zeros((2 * HURDLE, size + 2)), np.empty((3, max(5, size), size))
     _fit_each(form, plan, tilts, rows, placement, batch, space, tally, best, work, fits)
     return fits
