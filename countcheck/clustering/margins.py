@@ -42,8 +42,10 @@ def _draw_block(
     size: NDArray[np.float64],
     loss: NDArray[np.float64],  # log(deepest depth / each cell's depth)
     entries: NDArray[np.int32],  # receives rows of cells, genes and counts
+    first_row: int,
+    filled: int,  # entries in use; the new number is returned
 ) -> int:
-    filled, budget = 0, rng.standard_exponential()
+    budget = rng.standard_exponential()
     for gene in range(len(means)):
         mean, shape = means[gene], min(size[gene], 1e15)
         hazard = shape * math.log1p(mean / shape)
@@ -62,7 +64,7 @@ def _draw_block(
                     unspent -= int(budget / loss[cell]) + 1
                     count, budget = count - 1, rng.standard_exponential()
                 budget -= unspent * loss[cell]
-            entries[0, filled], entries[1, filled] = cell, gene
+            entries[0, filled], entries[1, filled] = first_row + cell, gene
             entries[2, filled] = count
             filled += count > 0
             position = cell + 1 + gap * rng.standard_exponential()
@@ -101,22 +103,26 @@ class Margins:
             for start in range(0, len(cells), most)
         ]
 
+    _blocks = blocks
+
     def draw(self, rng: Any = None) -> sparse.csr_matrix:
         """One matrix with independent entries."""
-        rng = np.random.default_rng(rng)
-        blocks, genes = self.blocks(), self.shape[1]
-        size = np.array(self.size, dtype=float)
-        entries = np.empty((3, max(map(len, blocks)) * genes), dtype=np.int32)
-        drawn = []
-        for cells in blocks:
-            filled, deepest = 0, float(self.depth[cells].max())
-            if deepest > 0:
-                means = deepest * self.rates[self.stratum[cells[0]]].astype(float)
-                loss = np.log(deepest / self.depth[cells].astype(float))
-                filled = _draw_block(rng, means, size, loss, entries)
-            rows, columns, counts = entries[:, :filled]
-            shape = len(cells), genes
-            drawn.append(sparse.csr_matrix((counts, (rows, columns)), shape=shape))
-        stacked = sparse.vstack(drawn, format="csr")
-        del drawn
+        rng, blocks = np.random.default_rng(rng), self.blocks()
+        cells, genes = self.shape
+        depth, size = self.depth.astype(float), self.size.astype(float)
+        room = min(cells * genes, 2 * max(_BLOCK_ENTRIES, genes))
+        entries = np.empty((3, room), dtype=np.int32)
+        parts, rows, filled = [], 0, 0
+        for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+            if (deepest := depth[block].max()) > 0:
+                means = deepest * self.rates[self.stratum[block[0]]].astype(float)
+                loss = np.log(deepest / depth[block])
+                filled = _draw_block(rng, means, size, loss, entries, rows, filled)
+            rows += len(block)
+            if following is None or filled + len(following) * genes > room:
+                counts, places = entries[2, :filled], tuple(entries[:2, :filled])
+                parts.append(sparse.csr_matrix((counts, places), shape=(rows, genes)))
+                rows, filled = 0, 0
+        stacked = sparse.vstack(parts, format="csr")
+        del parts
         return stacked[np.argsort(np.concatenate(blocks))]

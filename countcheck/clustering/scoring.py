@@ -187,14 +187,15 @@ class Scorecard:
             "latent": (self.truth.groups, *latent_sides(rows, labels, self.truth)),
         }
         seen = self.seen[rows.gene]
-        record = {"level": markers.level, "intervals": int(seen.sum())}
-        parts = [rows.column(name) for name in ("estimate", "low", "high")]
-        scores = {}
+        parts = [rows.column(name)[seen] for name in ("estimate", "low", "high")]
+        record: dict[str, Any] = {"level": markers.level}
         for name, contrasts in targets.items():
             values = self.truth.contrast(*contrasts, markers.scale, markers.target_sum)
-            target = np.where(seen, values[rows.contrast, rows.gene], np.nan)
-            scores[name] = score_intervals(np.array([*parts, target, reported]), rng)
-        return {**record, **scores}
+            ends = np.array([*parts, values[rows.contrast, rows.gene][seen]])
+            # Which side comes first is arbitrary, so the higher side is put first.
+            ends = np.where(ends[3] < 0, -ends[[0, 2, 1, 3]], ends)
+            record[name] = score_intervals(np.vstack([ends, reported[seen]]), rng)
+        return record
 
 
 def _status(rows: Rows, tested: Flags) -> str:

@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 
 # %% auto #0
-__all__ = ['Floats', 'TOTALS', 'PARTS', 'score_intervals', 'ratio_estimate', 'Coverage', 'findings']
+__all__ = ['Floats', 'TOTALS', 'PARTS', 'score_intervals', 'stack', 'ratio_estimate', 'Coverage', 'findings']
 
 # %% ../../nbs/coverage/50_results.ipynb #947ffea3
-TOTALS = ("scored", "covered", "estimated", "error", "distance", "bounded", "width")
+TOTALS = ("all", "scored", "covered", "finite", "error", "distance", "bounded", "width")
 PARTS = ("estimate", "low", "high", "target", "reported")
 
 
@@ -38,19 +38,28 @@ def score_intervals(rows: Floats, rng: np.random.Generator) -> Floats:
 
     `rows` has a row for each of `PARTS` and a column for each interval.
     """
-    rows = rows[:, ~np.isnan(rows[1:4]).any(axis=0)]
     estimate, low, high, target, reported = rows
+    scored = ~np.isnan(rows[1:4]).any(axis=0)
+    covered = (low <= target) & (target <= high)
     with np.errstate(invalid="ignore"):
         error, width = estimate - target, high - low
-    estimated, bounded = np.isfinite(error), np.isfinite(width)
-    error, width = np.where(estimated, error, 0), np.where(bounded, width, 0)
-    covered = (low <= target) & (target <= high)
-    scored = np.ones(len(low))
-    terms = np.array([scored, covered, estimated, error, np.abs(error), bounded, width])
-    example = (
-        rows[:, rng.integers(len(low))] if len(low) else np.full(len(PARTS), np.nan)
+    finite, bounded = scored & np.isfinite(error), scored & np.isfinite(width)
+    error, width = np.where(finite, error, 0), np.where(bounded, width, 0)
+    every = np.ones(len(low))
+    terms = np.array(
+        [every, scored, covered, finite, error, abs(error), bounded, width]
     )
+    example = np.full(len(PARTS), np.nan)
+    if scored.any():
+        example = rows[:, rng.choice(np.flatnonzero(scored))]
     return np.concatenate([terms.sum(axis=1), (terms * reported).sum(axis=1), example])
+
+# %% ../../nbs/coverage/50_results.ipynb #399a6bb6
+def stack(scores: list[Floats | None]) -> Floats:
+    """A row for each replicate's scores; None is a replicate without intervals."""
+    nothing = score_intervals(np.empty((len(PARTS), 0)), np.random.default_rng(0))
+    rows = [nothing if row is None else row for row in scores]
+    return np.reshape(rows, (len(rows), len(nothing)))
 
 # %% ../../nbs/coverage/50_results.ipynb #6e3cbe90
 def ratio_estimate(sums: Floats, counts: Floats) -> Estimate:
@@ -66,10 +75,10 @@ class Coverage(Result):
     """How often intervals held their target, with and without selection."""
 
     scores: Floats  # a row of `score_intervals` for each replicate that finished
-    candidates: Floats  # how many intervals each of them could have reported
     level: float
     scope: str
     run: Replicates
+    unlisted: Floats | float = 0.0  # intervals left off a list of the best
 
     def _total(self, name: str, reported: bool) -> Floats:
         return self.scores[:, reported * len(TOTALS) + TOTALS.index(name)]
@@ -99,16 +108,16 @@ class Coverage(Result):
 
     def selection_rate(self) -> Rate:
         """The chance that an interval is reported."""
-        reported = self._total("scored", True)
-        return self._rate(reported, self.candidates, "Probability of selection")
+        reported, listed = self._total("all", True), self._total("all", False)
+        return self._rate(reported, listed + self.unlisted, "Probability of selection")
 
     def bias(self, *, reported: bool = False) -> Estimate:
         """The mean of estimate minus target."""
-        return self._mean("Bias", "error", "estimated", reported)
+        return self._mean("Bias", "error", "finite", reported)
 
     def absolute_error(self, *, reported: bool = False) -> Estimate:
         """The mean distance from estimate to target, in which signs cannot cancel."""
-        return self._mean("Absolute error", "distance", "estimated", reported)
+        return self._mean("Absolute error", "distance", "finite", reported)
 
     def width(self, *, reported: bool = False) -> Estimate:
         """The mean width of the intervals that have two finite ends."""
@@ -141,7 +150,7 @@ class Coverage(Result):
             self.run.summary(),
             self.scope,
         ]
-        if unscored := self.candidates.sum() - scored:
+        if unscored := self._total("all", False).sum() - scored:
             lines.insert(1, f"{unscored:,.0f} more lacked an end or a known target.")
         return "\n".join(lines)
 
