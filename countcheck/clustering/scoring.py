@@ -127,7 +127,7 @@ class Scorecard:
             "true_groups": self.truth.n_groups,
             "cells_dropped": int((codes < 0).sum()),
             "empty_genes": int((~self.seen).sum()),
-            "untested_genes": int((self.seen & ~has_row).sum()),
+            "untested_genes": int((self.seen & ~has_row).sum()) * (rows.clusters > 1),
             "empty_group_tests": rows.against_nothing,
             "tests": int(tested.sum()),
             "null_tests": int((tested & null).sum()),

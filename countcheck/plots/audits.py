@@ -64,5 +64,6 @@ def plot_cluster_counts(found: ArrayLike, true: int, *, ax: Axes | None = None) 
     ax.bar(*np.unique(found, return_counts=True), color=OBSERVED)
     ax.axvline(true, color=REFERENCE, ls="--", lw=1, label="true cell types")
     ax.locator_params(integer=True)
+    ax.margins(y=0.2)
     ax.legend(frameon=False)
     return ax

@@ -43,5 +43,5 @@ def plot_zipper(
     ax.axvline(0, color=REFERENCE, lw=1)
     ax.axhline(100 * level, color=REFERENCE, ls="--", lw=1, label="nominal level")
     ax.set(xlim=(-reach, reach), ylim=(0, 101))
-    ax.legend(frameon=False, loc="lower right", handlelength=1)
+    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
