@@ -110,6 +110,7 @@ SAVED_AS = {
     "no last newline": TABLE.strip(),
     "blank rows": "\n" + TABLE.replace("\n", "\n\n,,,,\n"),
     "title": "Counts, 2024\n" + TABLE,
+    "title as wide as the table": "Table 1, raw counts, donor, 3, 2024\n" + TABLE,
     "padded title": "Counts,,,,\n" + TABLE,
     "separator hint": "sep=;\n" + TABLE.replace(",", ";"),
     "comments": "# made by a tool\n" + TABLE + "!end\n",

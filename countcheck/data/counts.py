@@ -58,7 +58,7 @@ def as_numbers(values: Any, name: str) -> NDArray[Any]:
             array = array.astype(float)
     if array.dtype.kind not in "iuf":
         found = {"b": "True and False", "U": "text"}.get(
-            array.dtype.kind, f"a {type(values).__name__} of other things"
+            array.dtype.kind, "text or other objects"
         )
         raise TypeError(f"{name} must hold numbers, not {found}.")
     return array

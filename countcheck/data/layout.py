@@ -89,20 +89,26 @@ def _could_be_names(fields: list[str]) -> bool:
     )
 
 
+def _is_header(row: list[str], width: int) -> bool:
+    if len(row) < max(2, width - 1):
+        return False
+    return _names_labels(row[0]) or (len(row) > 2 and all(map(_is_word, row)))
+
+
 def _find_header(rows: list[list[str]], start: int, name: str) -> int | None:
     """The header's position, given that of the first full row with numbers."""
     first, width = rows[start], len(rows[start])
     if len(first[0]) > 1 and _names_labels(first[0]):
         return start
     candidates = [
-        (len(row) <= width, len(row), -i)
+        (len(row) <= width, _names_labels(row[0]), len(row), i)
         for i, row in enumerate(rows[:start])
         if len(row) >= width - 1
         and (len(row) == width or not row[0].startswith(COMMENT))
         and not _is_damaged(row)
     ]
     if candidates:
-        return -max(candidates)[2]
+        return max(candidates)[-1]
     if not first[0]:
         return start
     if _could_be_names(first[1:]):
@@ -166,7 +172,10 @@ def find_layout(lines: list[str], name: str) -> Layout:
             "numbers separated by commas, semicolons, tabs or spaces."
         )
     width = max(multimode(len(rows[i]) for i in numeric))
-    start = next(i for i in numeric if len(rows[i]) == width)
+    full = [i for i in numeric if len(rows[i]) == width]
+    # A title can hold a number, so look below the first line that is clearly a header.
+    clear = next((i for i, row in enumerate(rows[:6]) if _is_header(row, width)), 0)
+    start = next((i for i in full if i >= clear), full[0])
     headings: list[str] = []
     if (top := _find_header(rows, start, name)) is not None:
         # R omits the heading above the names. If names come last, so does the gap.

@@ -103,7 +103,7 @@ def read_mtx(path: Path, genome: str | None) -> AnnData:
     with reading(path):
         _check_header(path, len(barcodes), len(features))
         with COMPRESSED.get(path.suffix, open)(path, "rb") as stream:
-            counts = as_csr(mmread(_AsReal(stream)).T, path.name)
+            counts = as_csr(mmread(_AsReal(stream), spmatrix=False).T, path.name)
     var = pd.DataFrame({"gene_ids": features[0]})
     if 2 in features:
         var["feature_types"] = features[2]
