@@ -153,6 +153,11 @@ class Audit(Result):
         return self.run.first_traceback
 
     @property
+    def errors(self) -> int:
+        """The number of replicates in which the pipeline failed."""
+        return len(self.run.records) - len(self._finished)
+
+    @property
     def seconds(self) -> float:
         """The median time that the pipeline took on one data set."""
         return float(np.median(self._field("seconds"))) if self._finished else math.nan
@@ -225,9 +230,8 @@ class Audit(Result):
     def clusters(self) -> Estimate:
         """The mean number of clusters found."""
         found = self._field("clusters")
-        left_out = len(self.run.records) - len(found)
         return mean_estimate(
-            found, label="Clusters found", scope=self.scope, left_out=left_out
+            found, label="Clusters found", scope=self.scope, left_out=self.errors
         )
 
     def extra_clusters(self) -> Rate:

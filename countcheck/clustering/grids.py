@@ -77,7 +77,7 @@ class AuditGrid(Result):
             for name, rate in one.rates().items():
                 row |= {name: rate.estimate, f"{name}_mcse": rate.mcse}
             row["clusters"] = one.clusters().estimate
-            rows.append(row | {"errors": one.clusters().left_out})
+            rows.append(row | {"errors": one.errors})
         return self._frame(rows).dropna(axis="columns", how="all")
 
     def _shown_table(self) -> pd.DataFrame:
@@ -100,12 +100,12 @@ class AuditGrid(Result):
 
     def summary(self) -> str:
         runs = [one.run for one in self.audits.values()]
-        records = [record for run in runs for record in run.records]
-        errors = sum("traceback" in record for record in records)
+        total = sum(len(run.records) for run in runs)
+        errors = sum(one.errors for one in self.audits.values())
         stopped = len(runs) < self.requested or runs[-1].interrupted
         return (
             f"{len(runs)} audits{' (interrupted)' if stopped else ''}, "
-            f"{len(records):,} replicates in all, {errors:,} with an error; "
+            f"{total:,} replicates in all, {errors:,} with an error; "
             f"seed {runs[0].seed}. Within a scenario, all pipelines saw the same draws."
         )
 
@@ -114,14 +114,17 @@ class AuditGrid(Result):
         each = [f"{s}; {p}. {one.methods()}" for (s, p), one in self.audits.items()]
         return "\n\n".join([f"We ran {self.summary()}", *each])
 
+    def promise(self, rate: str) -> dict[str, float]:
+        """The value that a valid method stays under, or over."""
+        first = next(iter(self.audits.values()))
+        if "coverage" in rate:
+            return {"at_least": first.intervals().level}
+        return {} if rate == "power" else {"at_most": first.alpha}
+
     def plot(self, rate: str = "rejection_rate", *, ax: Axes | None = None) -> Axes:
         """One rate for every audit, against the value that was promised."""
-        table, first = self.rates(rate), next(iter(self.audits.values()))
         label = rate.replace("_", " ")
-        if "coverage" in rate:
-            return plot_rates(table, label, at_least=first.intervals().level, ax=ax)
-        promise = None if rate == "power" else first.alpha
-        return plot_rates(table, label, at_most=promise, ax=ax)
+        return plot_rates(self.rates(rate), label, **self.promise(rate), ax=ax)
 
 
 def _named(things: Any, name: str) -> dict[str, Any]:
@@ -136,13 +139,21 @@ def audit_grid(
     pipelines: Mapping[str, Pipeline] | Pipeline,
     scenarios: Mapping[str, Any] | Scenario,
     *,
+    replicates: int | Mapping[str, int] = 200,  # or a number for each scenario
     rng: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,  # a folder
-    **options: Any,  # for `audit`: replicates, n_jobs, alpha and so on
+    **options: Any,  # for `audit`: n_jobs, alpha and so on
 ) -> AuditGrid:
     """Audit every pipeline on every scenario. Ctrl-C keeps what is finished."""
     runs = {k: auditable(p) for k, p in _named(pipelines, "pipeline").items()}
     nulls = {k: as_scenario(s) for k, s in _named(scenarios, "scenario").items()}
+    each = (
+        replicates
+        if isinstance(replicates, Mapping)
+        else dict.fromkeys(nulls, replicates)
+    )
+    if set(each) != set(nulls):
+        raise ValueError(f"replicates must name the scenarios {[*nulls]}.")
     if checkpoint is not None:
         Path(checkpoint).mkdir(exist_ok=True)
     audits: dict[tuple[str, str], Audit] = {}
@@ -151,8 +162,9 @@ def audit_grid(
             first = next(iter(audits.values())).run.seed
             rng = root_seed(stream(first, 0, row, 0)) if row else first
         path = None if checkpoint is None else Path(checkpoint, f"{row}-{column}.json")
+        options |= {"replicates": each[null], "rng": rng, "checkpoint": path}
         try:
-            done = audit(runs[run], nulls[null], rng=rng, checkpoint=path, **options)
+            done = audit(runs[run], nulls[null], **options)
         except KeyboardInterrupt:
             if not audits:
                 raise
