@@ -43,14 +43,24 @@ def one_population(
     one_state = np.zeros(len(depth), dtype=np.intp)
     return margins, Truth(one_state, rates[None], depth, margins.size)
 
-# %% ../../nbs/clustering/11_nulls.ipynb #f5c4e39e
+# %% ../../nbs/clustering/11_nulls.ipynb #f380dbde
+def _categories(option: Any, adata: AnnData, name: str) -> pd.Series:
+    values = per_cell(option, adata, name).astype("category")
+    if (count := values.nunique()) > adata.n_obs / 2:
+        raise ValueError(
+            f"{name} has {count:,} values for {adata.n_obs:,} cells, too many to be "
+            "sets of cells."
+        )
+    return values
+
+
 def _design(adata: AnnData, batch: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The annotation that a draw carries: the design, and nothing found from counts."""
     obs = adata.obs.filter(items=["exposure"])
     if batch is None and "batch" in adata.obs:
         batch = "batch"
     if batch is not None:
-        values = per_cell(batch, adata, "batch").astype("category")
+        values = _categories(batch, adata, "batch")
         for name in ("batch", batch if isinstance(batch, str) else "batch"):
             obs[name] = values
     var = adata.var.select_dtypes(exclude="number")
@@ -67,12 +77,9 @@ def _group_states(adata: AnnData, groups: Any, rng: np.random.Generator) -> Code
     if groups is None:
         found = StandardPipeline().labels(adata, rng)
         groups = found.reindex(adata.obs_names).fillna(found.mode()[0])
-    state = _codes(per_cell(groups, adata, "groups"))
-    if not 2 <= state.max() + 1 <= adata.n_obs / 2:
-        raise ValueError(
-            f"groups has {state.max() + 1:,} value(s) for {adata.n_obs:,} cells; it "
-            "needs at least 2, and at most one for every two cells."
-        )
+    state = _codes(_categories(groups, adata, "groups"))
+    if state.max() == 0:
+        raise ValueError("groups needs at least 2 different values.")
     return state
 
 
