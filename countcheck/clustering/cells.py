@@ -58,7 +58,9 @@ class Cells:
         """The normalised matrix."""
         if self.normalize is None:
             return _as_values(self.matrix, "data")
-        values = _as_values(self.normalize(self.matrix), "The result of normalize")
+        values = _as_values(
+            self.normalize(self.matrix.copy()), "The result of normalize"
+        )
         if values.shape != self.matrix.shape:
             raise ValueError("normalize must keep the shape of the matrix.")
         return values

@@ -82,8 +82,8 @@ class StandardPipeline:
             check_choice(self.test, "test", TESTS)
         if isinstance(self.contrasts, str):
             check_choice(self.contrasts, "contrasts", CONTRASTS)
-        elif any(np.shape(pair) != (2,) for pair in self.contrasts):
-            raise ValueError("contrasts must list (group, reference) pairs.")
+        elif any(np.shape(p) != (2,) or str(p[0]) == str(p[1]) for p in self.contrasts):
+            raise ValueError("contrasts must list pairs of different labels.")
         if self.batch is not None and self.test != "counts":
             raise ValueError('Only test="counts" compares within batch.')
 
@@ -158,7 +158,7 @@ class StandardPipeline:
         comparison = Comparison(
             labels.dropna().array.remove_unused_categories(),
             cells.matrix if uses_counts else cells.values,
-            logged=self.normalize is not None,
+            logged=isinstance(self.normalize, LogNormalize),
             depth=cells.depth,
             batch=cells.batch,
         )
@@ -191,9 +191,9 @@ class StandardPipeline:
             return None
         if self.normalize is None:
             return "mean"
-        if self.test != "welch":
-            return "scanpy"
-        return "mean_log" if isinstance(self.normalize, LogNormalize) else None
+        if not isinstance(self.normalize, LogNormalize):
+            return None
+        return "mean_log" if self.test == "welch" else "scanpy"
 
 
 _EXAMPLES = {

@@ -92,6 +92,11 @@ class PCA:
             sd = np.sqrt(group_sums(values).variance[0], dtype=values.dtype)
             values = values @ sparse.diags(1 / np.where(sd > 0, sd, 1))
         n_components = min(self.n_components, min(values.shape) - 1)
+        if values.shape[0] <= 400 and values.shape[1] <= 5000:
+            # The same components, found sooner from the products between cells.
+            small = decomposition.KernelPCA(n_components, eigen_solver="dense")
+            coordinates = small.fit_transform(values.toarray().astype(float))
+            return np.asarray(coordinates, dtype=values.dtype)
         pca = decomposition.PCA(n_components, svd_solver="arpack", random_state=0)
         return np.asarray(pca.fit_transform(values))
 

@@ -97,7 +97,7 @@ def _blocks(names: pd.Index, genes: Any, together: bool) -> list[Codes | None]:
 def _with_pvalues(
     found: Markers, genes: pd.Index, shuffled: Floats, *, alone: bool
 ) -> pd.DataFrame:
-    """The pipeline's rows for `genes`, with permutation p-values in place of its own."""
+    """The pipeline's rows for `genes`, with permutation p-values."""
     named = found.table["gene"].cat
     gene = genes.get_indexer(named.categories.astype(str))[named.codes]
     rows = found.table[gene >= 0].rename(columns={"log_pvalue": "naive_log_pvalue"})

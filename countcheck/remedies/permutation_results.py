@@ -91,19 +91,9 @@ def row_pvalues(
         rows = slice(start, start + step)
         own[rows] = _upper_pvalue(score[rows], shuffled[:, gene[rows]])
         familywise[rows] = _upper_pvalue(score[rows], best)
-    return own, _holm(own, gene, shuffled.shape[1]) if alone else familywise
+    return own, np.minimum(shuffled.shape[1] * own, 1) if alone else familywise
 
 # %% ../../nbs/remedies/53_permutation_results.ipynb #35c3eda3
 def _upper_pvalue(score: Floats, shuffled: Floats) -> Floats:
     shuffled = np.broadcast_to(shuffled, (len(shuffled), len(score)))
     return np.asarray(monte_carlo_pvalue(score, shuffled, alternative="greater"))
-
-
-def _holm(pvalues: Floats, gene: Codes, n_genes: int) -> Floats:
-    """Holm's adjustment over genes. A gene's weaker contrasts get Bonferroni's."""
-    from statsmodels.stats.multitest import multipletests
-
-    smallest = np.ones(n_genes)
-    np.minimum.at(smallest, gene, pvalues)
-    holm = multipletests(smallest, method="holm")[1][gene]
-    return np.where(pvalues == smallest[gene], holm, np.minimum(n_genes * pvalues, 1))
