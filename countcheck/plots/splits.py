@@ -64,7 +64,7 @@ def plot_split_scores(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each split's gap `score` and whether it is `supported`, beside its null scores."""
+    """Each split's `score` and whether it is `supported`, beside its null scores."""
     ax = styled_axes(ax, xlabel="gap score", ylabel="split")
     rows = np.arange(len(table))
     drawn = np.repeat(rows, [len(scores) for scores in null_scores])

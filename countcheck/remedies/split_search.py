@@ -50,7 +50,7 @@ class Split(NamedTuple):
 
 # %% ../../nbs/remedies/71_split_search.ipynb #bdb844ee
 def best_split(points: Floats, labels: Codes, batch: Codes, min_cells: int) -> Split:
-    """The split of whole clusters with the clearest gap, or failing that the evenest."""
+    """The split of whole clusters with the clearest gap; if none, the evenest."""
 
     def smaller(side: Flags) -> int:
         return int(min(side.sum(), (~side).sum()))

@@ -52,6 +52,7 @@ class Search:
     pipeline: Pipeline
     min_cells: int = 10
     n_jobs: int = 1
+    progress: bool = False
 
 
 class OnePopulation:
@@ -110,18 +111,21 @@ _SECONDS_ALONE = 5.0
 
 
 def _in_order(
-    draw: Callable[[int], NullDraw], most: int, n_jobs: int
+    draw: Callable[[int], NullDraw], most: int, search: Search
 ) -> Iterator[NullDraw]:
     """Draws 0, 1, ..., lazily at first, and then shared out if that is worth it."""
     in_worker = multiprocessing.parent_process() is not None  # as in an audit
     fastest = math.inf
-    with progress_bar(most, "null draws", not in_worker) as bar:
+    with progress_bar(most, "null draws", search.progress and not in_worker) as bar:
         for index in range(most):
             slow = index >= 2 and fastest * (most - index) > _SECONDS_ALONE
-            if slow and n_jobs != 1 and not in_worker:
-                rest = parallel_map(draw, range(index, most), n_jobs=n_jobs)
-                # All are collected: to abandon the rest would kill the workers.
-                yield from [(found, bar.update())[0] for found in rest]
+            if slow and search.n_jobs != 1 and not in_worker:
+                rest = parallel_map(draw, range(index, most), n_jobs=search.n_jobs)
+                finished = []
+                for found in rest:  # all of them: to abandon any would kill the workers
+                    finished.append(found)
+                    bar.update()
+                yield from finished
                 return
             started = time.monotonic()
             found = draw(index)
@@ -188,5 +192,5 @@ def judge_split(
     copula = fit_coexpression(counts, population.margins, rounds=2, rng=rng)
     draw = partial(null_draw, population, copula, root_seed(rng))
     most = math.ceil(1 / level - 1e-9) - 1
-    pvalue, draws = until_beaten(split.score, _in_order(draw, most, search.n_jobs))
+    pvalue, draws = until_beaten(split.score, _in_order(draw, most, search))
     return replace(test, null_pvalue=pvalue, draws=draws)
