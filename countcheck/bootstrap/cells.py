@@ -22,14 +22,14 @@ __all__ = ['Sampler', 'dense_sampler', 'next_uniform', 'new_state', 'empty_batch
 
 # %% ../../nbs/bootstrap/50_cells.ipynb #e928acb1
 class Sampler(NamedTuple):
-    """`draw(replicates, rng)` gives a batch, with about `entries` for each replicate."""
+    """`draw(replicates, rng)` gives a batch, with about `entries` a replicate."""
 
     draw: Callable[[int, np.random.Generator], Batch]
     entries: int
 
     @property
     def at_once(self) -> int:
-        """Replicates for one batch: enough to share work, few enough to stay in cache."""
+        """Replicates for one batch: enough to share work, few enough for the cache."""
         return min(max(2**18 // self.entries, 16 if self.entries < 2**18 else 2), 512)
 
 
@@ -69,6 +69,7 @@ class _Law(NamedTuple):
     one: Floats  # P(count = 1)
     growth: Floats  # mean / (1 + alpha mean)
     alpha: float
+    order: NDArray[np.intp]  # in which to visit the cells
 
 
 _LONGEST_TABLE = 2**16
@@ -79,20 +80,23 @@ def _draw_cells(
     law: _Law,
     state: np.uint64,
     batch: Batch,
-    hits: NDArray[Any],
+    marks: NDArray[np.uint32],
     uniforms: Floats,
     table: Floats,
 ) -> None:
     """Append every cell's positive counts to the replicates of an empty batch."""
-    hazard, positive, one, growth, alpha = law
+    hazard, positive, one, growth, alpha, order = law
     cells, counts, starts, stops, _ = batch
+    hits, low = marks[0], marks[1]  # a positive's replicate, and its place in the table
     replicates, room = len(starts), len(cells) // len(starts)
     wait = -1.0  # an exponential waiting time; what is left of it carries over
-    for cell in range(len(hazard)):
+    for cell in order:
         found, chance = np.uint64(0), positive[cell]
         if chance > 0.2:
             for replicate in range(replicates):
-                state, uniform = next_uniform(state)
+                state, uniforms[replicate] = next_uniform(state)
+            for replicate in range(replicates):
+                uniform = uniforms[replicate]
                 hits[found], uniforms[found] = replicate, uniform
                 found += np.uint64(uniform < chance)
         else:
@@ -117,19 +121,21 @@ def _draw_cells(
             term *= growth[cell] * (1 + alpha * length) / (length + 1)
             total += term
             table[length], length = total, length + 1
+        while length > 1:  # a binary search, all uniforms in step and without branches
+            half = np.uint32(length >> 1)
+            for hit in range(found):
+                above = table[np.uint32(low[hit] + half - np.uint32(1))] < uniforms[hit]
+                low[hit] += half * np.uint32(above)
+            length -= half
         for hit in range(found):
-            uniform, low, left = uniforms[hit], np.uint64(0), np.uint64(length)
-            while left > np.uint64(1):  # a binary search without branches
-                half = left >> np.uint64(1)
-                low += half * np.uint64(table[low + half - np.uint64(1)] < uniform)
-                left -= half
             into = hits[hit]
             entry = np.uint64(stops[into])
-            cells[entry], counts[entry] = cell, np.int64(low) + 1
+            cells[entry], counts[entry] = cell, low[hit] + 1
             stops[into] = min(np.int64(entry) + 1, starts[into] + room - 1)
+            low[hit] = 0
 
 # %% ../../nbs/bootstrap/50_cells.ipynb #59cef438
-def cell_sampler(model: CountModel, mean: Floats) -> Sampler:
+def cell_sampler(model: CountModel, mean: Floats, order: NDArray[np.intp]) -> Sampler:
     """Draws from `model`, for cells whose count parts have these means."""
     largest = mean.max()
     if largest > 500 or largest / model.size > 1000:
@@ -140,15 +146,20 @@ def cell_sampler(model: CountModel, mean: Floats) -> Sampler:
     log_f0, growth = nb_log_zero(mean, model.size), mean / (1 + mean / model.size)
     log_zero = model.log_zero_given(log_f0)
     one = np.exp(model.log_scale_given(log_f0) + log_f0) * growth
-    law = _Law(np.abs(log_zero), -np.expm1(log_zero), one, growth, 1 / model.size)
+    law = _Law(
+        np.abs(log_zero), -np.expm1(log_zero), one, growth, 1 / model.size, order
+    )
     expected = law.positive.sum()
     # More than ten standard deviations of room: it runs out less than once in 1e20.
     room = min(len(mean), int(expected + 10 * expected**0.5 + 40)) + 1
 
     def draw(replicates: int, rng: np.random.Generator) -> Batch:
-        batch, hits = empty_batch(replicates, room), np.empty(replicates, np.uint32)
+        batch, marks = (
+            empty_batch(replicates, room),
+            np.zeros((2, replicates), np.uint32),
+        )
         space = np.empty(replicates), np.empty(_LONGEST_TABLE)
-        _draw_cells(law, new_state(rng), batch, hits, *space)
+        _draw_cells(law, new_state(rng), batch, marks, *space)
         return batch
 
     return Sampler(draw, room)

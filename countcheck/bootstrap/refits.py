@@ -52,6 +52,7 @@ class Layout(NamedTuple):
     exposure: Floats
     rows: Rows
     placement: Placement
+    order: NDArray[np.intp]  # the cells, sorted by row
 
     def fit(self, family: str, batch: Batch, fixed: Floats | None = None) -> Fits:
         """Fit each data set. The data and the replicates must all come through here."""
@@ -64,15 +65,18 @@ class Layout(NamedTuple):
 def make_layout(
     count_design: Floats, zero_design: Floats, exposure: Floats, width: float
 ) -> Layout:
-    rows = build_rows(count_design, zero_design, exposure, width)
-    return Layout(count_design, zero_design, exposure, *rows)
+    rows, placement = build_rows(count_design, zero_design, exposure, width)
+    order = np.argsort(placement.first_row, kind="stable")
+    return Layout(count_design, zero_design, exposure, rows, placement, order)
 
 # %% ../../nbs/bootstrap/55_refits.ipynb #57af7a76
 def model_sampler(family: str, theta: Floats, layout: Layout) -> Sampler:
     """Independent draws from the model at `theta`; as frequency tables if quicker."""
     rows, n = layout.rows, len(layout.exposure)
     if 20 * len(rows.cells) < n and not len(layout.placement.weights):
-        model = model_at(family, theta, rows.count_design, rows.zero_design)
+        model = model_at(
+            family, theta, *np.hsplit(rows.columns[:-1].T, [rows.count_columns])
+        )
         length = table_length(model.count_mean(rows.exposure).max(), model.size)
         if len(rows.cells) * length < n:
             chances = model.pmf(np.arange(length)[:, None], rows.exposure).T
@@ -80,7 +84,7 @@ def model_sampler(family: str, theta: Floats, layout: Layout) -> Sampler:
                 chances, rows.cells, one_of_each(layout.placement.first_row)
             )
     model = model_at(family, theta, layout.count_design, layout.zero_design)
-    return cell_sampler(model, model.count_mean() * layout.exposure)
+    return cell_sampler(model, model.count_mean() * layout.exposure, layout.order)
 
 
 def poisson_sampler(
@@ -200,7 +204,6 @@ def simulate_refits(
         found = fits._asdict()
         with np.errstate(divide="ignore"):
             found["size"] = 1 / found.pop("theta")[:, -1]
-        del found["curve"]
         if edges is not None:
             found |= describe(
                 form_of(family, layout.zero_design), fits.theta, fits.expected_zeros,

@@ -99,11 +99,12 @@ def _cholesky(correlation: Floats) -> Any:
 
 # %% ../../nbs/models/57_covariates.ipynb #231eae6c
 def _whiten(names: list[str], values: Floats, name: str) -> Design:
-    n, ones = len(values), np.ones(len(values))
+    n = len(values)
+    centred = np.array(values.T, order="C")  # NumPy is quickest along long rows
     with np.errstate(invalid="ignore", over="ignore"):
-        centre = ones @ values / n
-        centred = values - centre
-        covariance = centred.T @ centred / n
+        centre = centred.sum(axis=1) / n
+        centred -= centre[:, None]
+        covariance = centred @ centred.T / n
     spread = np.sqrt(covariance.diagonal())
     if not (usable := spread > 1e-11 * np.abs(centre)).all() or spread.max() == np.inf:
         column = int(np.argmin(usable & np.isfinite(spread)))
@@ -122,10 +123,10 @@ def _whiten(names: list[str], values: Floats, name: str) -> Design:
             "intercept and the columns before it. Leave it out."
         )
     whitener = np.linalg.inv(factor).T / spread[:, None]
-    white = np.empty((n, len(names) + 1))
-    white[:, 0] = 1
-    np.matmul(centred, whitener, out=white[:, 1:])
-    return Design(("Intercept", *names), white, centre, whitener)
+    white = np.empty((len(names) + 1, n))
+    white[0] = 1
+    np.matmul(whitener.T, centred, out=white[1:])
+    return Design(("Intercept", *names), white.T, centre, whitener)
 
 
 _NO_CENTRE, _NO_WHITENER = np.empty(0), np.empty((0, 0))

@@ -36,31 +36,36 @@ def _fit_designs(
 ) -> Fit:
     """The fit to checked inputs."""
     form = form_of(family, zero.white)
+    if not form and count.white.shape[1] == 1 and exposure is not None:
+        # Exposures change a Poisson's likelihood only by a shift and a constant.
+        equal, mean = _fit_designs(y, family, None, count, zero), exposure.mean()
+        theta = equal.theta - [np.log(mean), 0, 0]
+        loglik = equal.summary_loglik + float(y @ np.log(exposure / mean))
+        return Fit(family, y, exposure, count, zero, theta, True, loglik)
     rows, placement = build_rows(count.white, zero.white, exposure, FINE)
     # Lesser peaks are a trait of small samples, where more starts also cost little.
     thorough = len(rows.cells) <= 500 or np.count_nonzero(y) <= 500
-    batch = dense_batch(y[None])
 
-    def search(form: int, family: str, **options: Any) -> Fit:
-        optimum = fit_batch(
-            form, rows, placement, batch, thorough=thorough, curvature=True, **options
+    def search(**options: Any) -> Fit:
+        batch = dense_batch(y[None])
+        found = fit_batch(
+            form, rows, placement, batch, thorough=thorough, with_zeros=False, **options
         )
-        return Fit(family, y, exposure, count, zero, optimum)
+        optimum = found.theta[0], bool(found.converged[0]), float(found.loglik[0])
+        return Fit(family, y, exposure, count, zero, *optimum)
 
-    best = search(form, family)
+    best = search()
     if form & INFLATED and form & LOGIT and y.any():
-        plain = _fit_designs(
-            y,
+        simpler, constant = (
             "nb" if form & DISPERSED else "poisson",
-            exposure,
-            count,
             as_design(None, len(y)),
         )
+        plain = _fit_designs(y, simpler, exposure, count, constant)
         surprise = -plain.model.log_zero_probability(exposure) * np.ones(len(y))
         # Refitting the other cells can multiply the gain, so leave a wide margin.
         needed = (best.loglik - plain.loglik) / 4 - 1
         if len(tilts := steep_starts(zero, y > 0, surprise, needed)):
-            best = search(form, family, tilts=tilts)
+            best = search(tilts=tilts)
     return best
 
 

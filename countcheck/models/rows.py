@@ -18,20 +18,28 @@ from .probabilities import Floats
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def compiled(function: _Function) -> _Function:
-    """Compile once, keep the result on disk, and let threads run it side by side."""
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy")
-    return cast(_Function, jit(function))
+def compiled(function: _Function, **options: Any) -> _Function:
+    """Compile a loop that allocates nothing. It is cached on disk and frees the GIL."""
+    # Without allocation, arrays need no reference counts, which are costly.
+    usual: Any = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
+    return cast(
+        _Function, numba.njit(cache=True, nogil=True, **usual | options)(function)
+    )
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile a function into the body of the hot loop that calls it."""
+    return compiled(function, forceinline=True)
 
 # %% auto #0
-__all__ = ['NODES', 'FINE', 'compiled', 'Rows', 'Placement', 'one_of_each', 'build_rows', 'coarse_width']
+__all__ = ['NODES', 'FINE', 'compiled', 'inlined', 'Rows', 'Placement', 'one_of_each', 'build_rows', 'coarse_width']
 
 # %% ../../nbs/models/52_rows.ipynb #931e13f6
 class Rows(NamedTuple):
-    """What the likelihood knows about the design. Both designs start with ones."""
+    """What the likelihood knows about the design."""
 
-    count_design: Floats
-    zero_design: Floats
+    columns: Floats  # columns[i, row] multiplies parameter i in that row
+    count_columns: int  # how many belong to the count part; the zero part's follow
     offset: Floats  # log exposure
     exposure: Floats
     cells: Floats  # how many cells each row stands for
@@ -64,7 +72,7 @@ def _spread_cells(position: Floats, placement: Placement, cells: Floats) -> None
             cells[placement.first_row[cell] + node] += weights[cell, node]
 
 # %% ../../nbs/models/52_rows.ipynb #cb8bcd22
-_NO_WEIGHTS = np.empty((0, NODES))
+_NO_WEIGHTS, _ONES = np.empty((0, NODES)), np.ones((3, 1))
 _FEW_CELLS = 128  # below this, looking for equal cells costs more than it saves
 
 
@@ -86,7 +94,14 @@ def one_of_each(codes: NDArray[Any]) -> NDArray[np.intp]:
     positions[codes] = np.arange(len(codes))
     return positions
 
-# %% ../../nbs/models/52_rows.ipynb #3590a305
+# %% ../../nbs/models/52_rows.ipynb #4e5e8cd3
+def _columns(designs: tuple[Floats, Floats], cells: Any) -> tuple[Floats, int]:
+    """The designs' columns in these cells, then a column of ones for the dispersion."""
+    count, zero = (design[cells].T for design in designs)
+    columns = np.empty((len(count) + len(zero) + 1, count.shape[1]))
+    return np.concatenate([count, zero, count[:1]], out=columns), len(count)
+
+
 def _node_rows(
     designs: tuple[Floats, Floats], offset: Floats, kinds: Any, width: float, most: int
 ) -> tuple[Rows, Placement] | None:
@@ -97,13 +112,14 @@ def _node_rows(
     position = (offset - low) / width
     panel = position.astype(np.intp)
     position -= panel
-    codes, occupied = pd.factorize(kinds * panels + panel)
+    codes, occupied = pd.factorize(kinds * panels + panel, size_hint=1024)
     if len(occupied) * NODES > most:
         return None
     nodes = (low + width * ((occupied % panels)[:, None] + _POINTS)).ravel()
     examples = np.repeat(one_of_each(codes), NODES)
-    count_design, zero_design = (design[examples] for design in designs)
-    rows = Rows(count_design, zero_design, nodes, np.exp(nodes), np.zeros(len(nodes)))
+    rows = Rows(
+        *_columns(designs, examples), nodes, np.exp(nodes), np.zeros(len(nodes))
+    )
     first_row = (codes * NODES).astype(np.int32)
     placement = Placement(first_row, np.empty((len(offset), NODES)))
     _spread_cells(position, placement, rows.cells)
@@ -113,12 +129,14 @@ def _node_rows(
 def build_rows(
     count_design: Floats, zero_design: Floats, exposure: Floats | None, width: float
 ) -> tuple[Rows, Placement]:
-    """Few rows that stand for these cells. Panels are at most `width` wide."""
+    """Few rows that stand for these cells. Panels are at most `width` wide.
+
+    Both designs have a row for each cell, and a first column of ones.
+    """
     n, designs = len(count_design), (count_design, zero_design)
     slopes = [design[:, 1:] for design in designs if design.shape[1] > 1]
     if exposure is None and not slopes:
-        one = np.ones((1, 1))
-        rows = Rows(one, one, np.zeros(1), one[0], np.array([float(n)]))
+        rows = Rows(_ONES, 1, np.zeros(1), _ONES[0], np.array([float(n)]))
         return rows, Placement(np.zeros(n, np.int32), _NO_WEIGHTS)
     exposure = np.ones(n) if exposure is None else exposure
     offset = np.log(exposure)
@@ -131,12 +149,9 @@ def build_rows(
             return found
         if exact is not None:
             at, cells = one_of_each(exact), np.bincount(exact).astype(float)
-            rows = Rows(
-                count_design[at], zero_design[at], offset[at], exposure[at], cells
-            )
+            rows = Rows(*_columns(designs, at), offset[at], exposure[at], cells)
             return rows, Placement(exact.astype(np.int32), _NO_WEIGHTS)
-    count_design, zero_design = map(np.ascontiguousarray, designs)
-    rows = Rows(count_design, zero_design, offset, exposure, np.ones(n))
+    rows = Rows(*_columns(designs, slice(None)), offset, exposure, np.ones(n))
     return rows, Placement(np.arange(n, dtype=np.int32), _NO_WEIGHTS)
 
 # %% ../../nbs/models/52_rows.ipynb #4c16e719
