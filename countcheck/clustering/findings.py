@@ -188,6 +188,7 @@ class Audit(Result):
         if not isinstance(gene, bool):
             raise TypeError("gene is True or False here; name it in audit(gene=...).")
         level = f"rejected at p ≤ {check_alpha(alpha):g}"
+        level += " (lower bound: a top list)" if self.top_only else ""
         if not gene:
             return self._rate(self._rejected_shares(alpha), f"Null tests {level}")
         pvalues = self._single_pvalues("gene")

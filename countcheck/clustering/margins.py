@@ -103,8 +103,6 @@ class Margins:
             for start in range(0, len(cells), most)
         ]
 
-    _blocks = blocks
-
     def draw(self, rng: Any = None) -> sparse.csr_matrix:
         """One matrix with independent entries."""
         rng, blocks = np.random.default_rng(rng), self.blocks()

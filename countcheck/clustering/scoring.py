@@ -56,7 +56,7 @@ def read_rows(markers: Markers, clusters: pd.Index, genes: pd.Index) -> Rows:
         table = pd.concat(parts, ignore_index=True)
     gene = _positions(table["gene"], genes)
     if (gene < 0).any():
-        stranger = table["gene"].iloc[int(gene.argmin())]
+        stranger = str(table["gene"].iloc[int(gene.argmin())])
         raise ValueError(f"the table names a gene that the data lack: {stranger!r}")
     count, names = len(clusters), pd.Index([*map(str, clusters), REST])
     group = _positions(table["group"], names[:-1])
