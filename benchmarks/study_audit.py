@@ -77,7 +77,13 @@ def errors_against_spread():
     rows = []
     for seed in range(200):
         result = cc.audit(
-            noisy_labels, null, replicates=25, rng=seed, n_jobs=1, alpha=0.2
+            noisy_labels,
+            null,
+            replicates=25,
+            rng=seed,
+            n_jobs=1,
+            alpha=0.2,
+            progress=False,
         )
         latent = result.intervals("latent")
         found = [*result.rates().values(), latent.selection_rate(), latent.bias()]

@@ -378,3 +378,17 @@ def test_comparison_runs_on_part_of_the_data_with_batches():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_one_outlying_cell_is_not_the_comparisons_second_type():
+    counts = make_scenario(cells=60, genes=200, mean=5).sample(0).X.toarray()
+    counts[0, 20:] = 0
+    options = {"replicates": 1, "power_replicates": 1, "rng": 0, "n_jobs": 1}
+    seen = []
+
+    def spy(adata, rng):
+        seen.append(adata.n_obs)
+        return cc.Markers(np.zeros(adata.n_obs, int), pd.DataFrame())
+
+    compare_remedies(counts, spy, remedies=[], **options)
+    assert seen == [60, 30, 60]  # the correlated null is fitted to one half

@@ -46,7 +46,7 @@ def one_population(
 # %% ../../nbs/clustering/11_nulls.ipynb #f380dbde
 def _categories(option: Any, adata: AnnData, name: str) -> pd.Series:
     values = per_cell(option, adata, name).astype("category")
-    if (count := values.nunique()) > adata.n_obs / 2:
+    if (count := values.nunique()) > 0.95 * adata.n_obs:
         raise ValueError(
             f"{name} has {count:,} values for {adata.n_obs:,} cells, too many to be "
             "sets of cells."
