@@ -4,9 +4,10 @@ Three pipelines run on the same 200 draws of the independent null fitted to the 
 data, and 100 draws of that fitted to pbmc3k. One draws two labels by a coin. One
 clusters the tested counts with the standard recipe. One does the same without the
 prespecified gene, and still tests that gene. Each uses the depth-aware count test,
-which gives intervals. Rates are at level 0.05, each with its Monte Carlo error.
+which gives intervals. Rates are at level 0.05, each with its Monte Carlo error to three
+decimals. The count test is conservative for genes with few counts.
 
-The second table repeats an audit of 25 replicates 200 times, on Gaussian genes with
+The table of errors repeats an audit of 25 replicates 200 times, on Gaussian genes with
 correlation 0.3 and two true groups. It sets the standard deviation of the 200 estimates
 beside the root mean square of the errors that they reported. Their ratio is itself
 uncertain by about 0.05.

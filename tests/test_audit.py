@@ -362,7 +362,7 @@ def test_comparison_runs_on_part_of_the_data_with_batches():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: run(cc.StandardPipeline), "pipeline must"),
+        (lambda: run(cc.StandardPipeline), "is a class"),
         (lambda: run(lambda adata: None), "two arguments"),
         (lambda: run(blind, NOISE.sample(0)), "fit_null"),
         (lambda: run(blind, replicates=0), "replicates"),
@@ -381,7 +381,9 @@ def test_bad_arguments_are_named(call, message):
 
 
 def test_one_outlying_cell_is_not_the_comparisons_second_type():
-    counts = make_scenario(cells=60, genes=200, mean=5).sample(0).X.toarray()
+    counts = (
+        make_scenario(cells=60, genes=200, mean=200, size=np.inf).sample(0).X.toarray()
+    )
     counts[0, 20:] = 0
     options = {"replicates": 1, "power_replicates": 1, "rng": 0, "n_jobs": 1}
     seen = []
