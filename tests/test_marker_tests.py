@@ -85,6 +85,14 @@ def test_count_test_holds_its_level(size, cells, small):
     assert np.all((table.low <= table.estimate) & (table.estimate <= table.high))
 
 
+def test_a_few_cells_that_agree_by_luck_are_no_discovery():
+    rng, batch = np.random.default_rng(4), np.arange(80) % 2
+    group = np.isin(np.arange(80), [0, 2, 1, 3, 5, 7, 9])  # two cells and five
+    counts = rng.poisson(rng.gamma(0.1, 20, (80, 50_000)))
+    pvalues = count_table(counts, group, np.ones(80), batch).pvalue
+    assert (pvalues <= 1e-5).sum() <= stats.binom.isf(1e-3, 50_000, 1e-5)
+
+
 def test_count_test_is_not_cautious_for_well_measured_genes():
     rng, group = np.random.default_rng(2), np.arange(600) < 300
     counts = rng.negative_binomial(5, 0.5, (600, 3000))

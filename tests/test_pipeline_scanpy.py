@@ -83,7 +83,7 @@ def test_each_step_matches_with_other_settings(counts):
     values = LogNormalize()(counts.X)
     np.testing.assert_allclose(values.toarray(), theirs.X.toarray(), rtol=1e-6)
     np.testing.assert_array_equal(ours.select(values), theirs.var["highly_variable"])
-    np.testing.assert_allclose(ours.embedding(counts), theirs.obsm["X_pca"], atol=2e-3)
+    np.testing.assert_allclose(abs(ours.embedding(counts)), abs(theirs.obsm["X_pca"]), atol=2e-3)
     graph = neighbor_graph(theirs.obsm["X_pca"], 8)
     assert abs(graph - theirs.obsp["connectivities"]).max() < 1e-4
     assert list(ours.labels(counts)) == list(theirs.obs["leiden"])

@@ -48,6 +48,19 @@ def _shared_batches(group: Sums, reference: Sums) -> list[Sums]:
     return [side.rows(shared) for side in (group, reference)]
 
 
+def _degrees_of_freedom(one: Sums, two: Sums) -> Floats:
+    """Welch's rule, weighting each side and batch by its variance under the null."""
+    share = one.depth / (one.depth + two.depth)
+    counts = (
+        one.total + two.total if len(share) > 1 else 1
+    )  # with one batch they cancel
+    variance = share * (1 - share) * counts
+    noise = (1 - share) ** 2 / np.fmax(one.cells - 1, 1) + share**2 / np.fmax(
+        two.cells - 1, 1
+    )
+    return np.asarray(variance.sum(0) ** 2 / (variance**2 * noise).sum(0))
+
+
 def _log2_ratio(totals: list[Floats], weights: list[Floats]) -> Floats:
     """The log2 ratio of two totals. If one is 0, both get half a count."""
     half = np.min(weights, initial=1) / 2 * (totals[0] * totals[1] == 0)
@@ -64,9 +77,8 @@ def count_test(group: Sums, reference: Sums, *, level: float = 0.95) -> Columns:
     a, b = totals[0] / clumps[0], totals[1] / clumps[1]  # independent tosses
     even = np.log(clumps[1] / clumps[0])  # their log odds if the rates are equal
 
-    # The clump sizes are estimates, so we use Student's t in place of the normal.
-    df = float((one.cells + two.cells - 2).sum()) or np.nan
-    critical = float(special.stdtrit(df, (1 + level) / 2))
+    df = _degrees_of_freedom(one, two)
+    critical = special.stdtrit(df, (1 + level) / 2)
     score = excess_score(a, b, even) - excess_score(b, a, -even)
     columns = {
         "score": score,
@@ -75,5 +87,4 @@ def count_test(group: Sums, reference: Sums, *, level: float = 0.95) -> Columns:
         "low": (lowest_log_odds(a, b, critical) - even) / np.log(2),
         "high": (-lowest_log_odds(b, a, critical) - even) / np.log(2),
     }
-    testable = (a + b > 0) & (df > 0)
-    return {name: np.where(testable, x, np.nan) for name, x in columns.items()}
+    return {name: np.where(a + b > 0, x, np.nan) for name, x in columns.items()}

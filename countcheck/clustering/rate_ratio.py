@@ -30,7 +30,7 @@ def excess_score(a: Floats, b: Floats, log_odds: Floats) -> Floats:
     return np.sqrt(np.fmax(_deviance(A, B, shift), 0))
 
 # %% ../../nbs/clustering/57_rate_ratio.ipynb #1a468ebc
-def lowest_log_odds(a: Floats, b: Floats, critical: float) -> Floats:
+def lowest_log_odds(a: Floats, b: Floats, critical: Floats) -> Floats:
     """The log odds at which `excess_score` equals `critical`; -inf if `a` is 0."""
     A, B = _shapes(a, b)
     shift = critical * np.sqrt(1 / A + 1 / B)

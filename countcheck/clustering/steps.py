@@ -92,9 +92,13 @@ class PCA:
             sd = np.sqrt(group_sums(values).variance[0], dtype=values.dtype)
             values = values @ sparse.diags(1 / np.where(sd > 0, sd, 1))
         n_components = min(self.n_components, min(values.shape) - 1)
-        if values.shape[0] <= 400 and values.shape[1] <= 5000:
+        n_cells, n_genes = values.shape
+        if n_cells <= 1000 and n_cells * n_genes <= 1_000_000:
             # The same components, found sooner from the products between cells.
-            small = decomposition.KernelPCA(n_components, eigen_solver="dense")
+            solver = "dense" if n_cells <= 400 else "arpack"
+            small = decomposition.KernelPCA(
+                n_components, eigen_solver=solver, random_state=0
+            )
             coordinates = small.fit_transform(values.toarray().astype(float))
             return np.asarray(coordinates, dtype=values.dtype)
         pca = decomposition.PCA(n_components, svd_solver="arpack", random_state=0)

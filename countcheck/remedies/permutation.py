@@ -79,7 +79,7 @@ class _Rerun:
         ), "ok" if found.n_clusters > 1 else "one cluster"
 
 
-def _blocks(names: pd.Index, genes: Any, together: bool) -> list[Codes | None]:
+def _blocks(names: pd.Index, genes: Any, together: bool) -> list[Any]:
     """The sets of genes that take turns at being shuffled. None stands for all."""
     if genes is None:
         if together:
@@ -146,7 +146,7 @@ def permutation_test(
     scores, statuses = zip(*runs, strict=True)
     shuffled = np.hstack(list(np.reshape(scores, (len(blocks), permutations, -1))))
 
-    tested = adata.var_names if genes is None else adata.var_names[np.hstack(blocks)]
+    tested = adata.var_names if genes is None else adata.var_names[np.ravel(blocks)]
     kind = "all" if genes is None else "together" if together else "alone"
     return PermutationTest(
         found.labels,

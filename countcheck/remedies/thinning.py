@@ -30,7 +30,9 @@ def thin(
     counts: NDArray[Any], share: float, size: Floats, rng: np.random.Generator
 ) -> NDArray[Any]:
     """Part A of each count. `size` is each count's size, infinite for Poisson."""
-    part = (counts * (rng.random(len(counts)) < share)).astype(counts.dtype)
+    part: NDArray[Any] = (counts * (rng.random(len(counts)) < share)).astype(
+        counts.dtype
+    )
     several = np.flatnonzero(counts > 1)
     size = size[several]
     coin, finite = np.full(len(several), share), np.isfinite(size)
