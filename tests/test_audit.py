@@ -115,6 +115,7 @@ def test_rates_match_a_plain_loop():
     assert result.rejection_rate(0.037).mcse == pytest.approx(stats.sem(shares))
     assert result.replicates["markers"].tolist() == found.sum(axis=1).tolist()
     assert np.array_equal(result.pvalues(), p[:, 3])
+    assert result.plotted == "the prespecified null gene gene_3"
 
 
 def test_label_names_and_row_order_do_not_matter():
@@ -328,7 +329,7 @@ def test_ctrl_c_keeps_the_finished_part_of_a_grid(calls, audits):
         return blind(adata, rng)
 
     grid = audit_grid(impatient, dict.fromkeys("abc", NOISE), replicates=3, n_jobs=1)
-    assert len(grid.audits) == audits and "interrupted" in grid.summary()
+    assert len(grid.audits) == audits and grid.interrupted
 
 
 def test_comparison_runs_on_part_of_the_data_with_batches():

@@ -367,10 +367,17 @@ class Audit(Result):
             ranges["gene_rejection_rate"] = lowest, min(highest + unlisted, 1)
         return ranges
 
+    def _in_words(self, of: str) -> str:
+        return _SINGLE_PVALUES[of] + (f" {self.gene}" if of == "gene" else "")
+
+    @property
+    def plotted(self) -> str:
+        """Which null p-values `pvalues()` gives and `plot()` draws, in words."""
+        return self._in_words(self._default_pvalue)
+
     def _verdicts(self) -> str:
-        names = _SINGLE_PVALUES | {"gene": f"the prespecified null gene {self.gene}"}
         verdicts = [
-            f"For {names[of]}: {self.uniformity(of).verdict}."
+            f"For {self._in_words(of)}: {self.uniformity(of).verdict}."
             for of in dict.fromkeys([self._default_pvalue, "smallest"])
         ]
         if self._rejects_too_many:

@@ -52,6 +52,12 @@ class AuditGrid(Result):
     def __getitem__(self, names: tuple[str, str]) -> Audit:
         return self.audits[names]
 
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C stopped the grid before its end."""
+        cut_short = any(one.run.interrupted for one in self.audits.values())
+        return cut_short or len(self.audits) < self.requested
+
     def _rates(self, rate: str, alpha: float | None) -> dict[tuple[str, str], Rate]:
         found = {names: one.rates(alpha) for names, one in self.audits.items()}
         if rate not in (known := next(iter(found.values()))):
@@ -102,9 +108,8 @@ class AuditGrid(Result):
         runs = [one.run for one in self.audits.values()]
         total = sum(len(run.records) for run in runs)
         errors = sum(one.errors for one in self.audits.values())
-        stopped = len(runs) < self.requested or runs[-1].interrupted
         return (
-            f"{len(runs)} audits{' (interrupted)' if stopped else ''}, "
+            f"{len(runs)} audits{' (interrupted)' if self.interrupted else ''}, "
             f"{total:,} replicates in all, {errors:,} with an error; "
             f"seed {runs[0].seed}. Within a scenario, all pipelines saw the same draws."
         )
