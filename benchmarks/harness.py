@@ -15,12 +15,14 @@ def seconds(call: Callable[[], object], *, budget: float = 0.3) -> float:
 
     A call longer than the budget runs once, so warm up compiled code first.
     """
-    times: list[float] = []
-    while sum(times) < budget:
+    best, deadline = float("inf"), time.perf_counter() + budget
+    while True:
         start = time.perf_counter()
         call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        end = time.perf_counter()
+        best = min(best, end - start)
+        if end >= deadline:
+            return best
 
 
 def real_data(name: str) -> Path:

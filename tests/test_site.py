@@ -10,9 +10,11 @@ import pytest
 
 from scripts.notebooks import NOTEBOOKS, ROOT
 
-pytestmark = pytest.mark.site
+pytestmark = pytest.mark.release
 PAGES = [  # nbdev drops the number that orders a notebook
-    re.sub(r"/\d+_", "/", path.relative_to(ROOT / "nbs").with_suffix(".html").as_posix())
+    re.sub(
+        r"/\d+_", "/", path.relative_to(ROOT / "nbs").with_suffix(".html").as_posix()
+    )
     for path in NOTEBOOKS
 ]
 

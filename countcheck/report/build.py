@@ -106,9 +106,7 @@ def _with_remedies(
     checkpoint: str | os.PathLike[str] | None,
     run: dict[str, Any],
 ) -> Report:
-    supported = calibrated_markers(
-        adata, pipeline, rng=run["rng"], n_jobs=run["n_jobs"]
-    )
+    supported = calibrated_markers(adata, pipeline, **run)
     report = replace(report, supported=supported)
     try:
         comparison = compare_remedies(

@@ -63,8 +63,7 @@ img { width: 100% }
 figcaption, .subtitle { color: #555; font-size: .9rem }
 .table { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-size: .85rem; overflow-wrap: normal }
-th, td { padding: .3rem .6rem; border-bottom: 1px solid #ddd; text-align: right }
-th:first-child, td:first-child { text-align: left }
+th, td { padding: .3rem .6rem; border-bottom: 1px solid #ddd; text-align: left }
 </style>
 <h1>{{ title }}</h1>
 <p class="subtitle">{{ subtitle }}</p>

@@ -60,7 +60,8 @@ def _null_section(audit: Audit) -> list[Block]:
         return [audit.run.summary()]
     histogram = Picture(
         partial(audit.plot, "histogram"),
-        "One null p-value from each replicate. A valid test has no pile near zero.",
+        f"The p-value of {audit.plotted}, in each null data set. A valid test has no "
+        "pile near zero.",
         "A histogram of null p-values, with the range that chance allows each bar.",
     )
     ecdf = Picture(
@@ -141,10 +142,9 @@ class Report(Result):
     @property
     def interrupted(self) -> bool:
         """Whether Ctrl-C cut a simulation short."""
-        grids = [self.comparison.grid] if self.comparison else []
-        audits = [self.audit, *(one for grid in grids for one in grid.audits.values())]
-        unfinished = any(len(grid.audits) < grid.requested for grid in grids)
-        return unfinished or any(one.run.interrupted for one in audits)
+        if self.comparison:
+            return self.comparison.grid.interrupted
+        return self.audit.run.interrupted
 
     def answers(self) -> list[Answer]:
         """The questions that open the page, with their answers."""
