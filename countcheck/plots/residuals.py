@@ -54,7 +54,8 @@ def residual_qq(
     ax = styled_axes(ax, xlabel="normal quantile", ylabel="quantile residual")
     n = len(residuals)
     normal = special.ndtri((np.arange(n) + 0.5) / n)
-    thresholds, least, most = (column[(band[2] > 0) & (band[0] < 1)] for column in band)
+    shown = (band[0] >= 0.01) & (band[0] <= 0.99)
+    thresholds, least, most = (column[shown] for column in band)
     left, right = normal[np.clip([least - 1, most], 0, n - 1)]
     ax.fill_betweenx(special.ndtri(thresholds), left, right, color=BAND, label="chance")
     ax.plot(normal, normal, color=REFERENCE, linewidth=1, label="model")
@@ -70,6 +71,8 @@ def residual_trend(
     ax: Axes | None = None,
 ) -> Axes:
     """Residuals against exposure, with their means in up to ten groups."""
+    from matplotlib import ticker
+
     ax = styled_axes(ax, xlabel="exposure", ylabel="quantile residual")
     ax.plot(exposure, residuals, ".", color=OBSERVED, ms=3, alpha=0.4, label="cells")
     ax.axhline(0, color=REFERENCE, linewidth=1)
@@ -80,7 +83,9 @@ def residual_trend(
     errors = [2 / np.sqrt(len(cells)) for cells in groups]
     ax.errorbar(centres, means, errors, fmt="s-", color=FLAGGED, ms=4, label="mean")
     ax.set_xscale("log")
-    if exposure.max() < 10 * exposure.min():  # too short for ticks at powers of ten
-        ax.set_xscale("linear")
+    if exposure.max() < 300 * exposure.min():  # too short for powers of ten alone
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter("{x:,g}")
+        ax.xaxis.set_minor_formatter("")
     legend_above(ax)
     return ax

@@ -1,0 +1,86 @@
+"""The false-positive rate of `check` at level 0.05, when the model is right.
+
+Each row draws data sets from a Poisson or an NB (size 2), and checks them against their
+own family with default settings and 199 replicates. Unequal exposures are log-normal
+(log SD 0.5). In the "fifth" design the depths are hidden: the check sees only a library
+size, passed as `library=`, of which the gene is a fifth on average. For the Poisson, cells
+with an empty library are left out. The columns give the share of p-values at or below 0.05: for the
+zeros (two-sided, and one-sided for an excess), for the worst of the other five
+summaries, and for the joint p-value. The target is at most 0.06; `above target` marks a
+row in which the zeros or the joint rate exceed it by over two Monte Carlo errors.
+"""
+
+import sys
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+import countcheck as cc
+from benchmarks.harness import save
+from countcheck.montecarlo.pvalues import monte_carlo_pvalue
+from countcheck.montecarlo.runner import run_replicates
+
+TARGET = 0.06
+
+
+def pvalues(model, n, design, rng):
+    depth = None if design == "equal" else rng.lognormal(-0.125, 0.5, n)
+    y, options = model.sample(n, depth, rng), {"exposure": depth}
+    if design == "fifth":
+        library = y + rng.poisson(4 * model.mu * depth)
+        kept = (library > 0) | (model.family != "poisson")
+        if not kept.any():
+            return {"status": "no cells"}
+        y, options = y[kept], {"library": library[kept]}
+    result = cc.check(y, model.family, replicates=199, rng=rng, **options)
+    data, *replicates = result.scores["zeros"].round(7)
+    excess = monte_carlo_pvalue(data, replicates, alternative="greater")
+    found = {"joint": result.pvalue, "excess": excess, "failed": result.failed}
+    return result.table["pvalue"].to_dict() | found
+
+
+def level(model, n, design, data_sets, seed):
+    task = partial(pvalues, model, n, design)
+    run = run_replicates(task, data_sets, rng=seed, n_jobs=1, progress=False)
+    assert set(run.tally) <= {"ok", "no cells"}, run.first_traceback
+    table = run.table.query("status == 'ok'")
+    rates = (table.select_dtypes("number").drop(columns="failed") <= 0.05).mean()
+    mcse = np.sqrt(TARGET * (1 - TARGET) / len(table))
+    main, others = (
+        rates[["zeros", "excess", "joint"]],
+        rates.drop(["zeros", "excess", "joint"]),
+    )
+    return {
+        "family": model.family,
+        "design": design,
+        "cells": n,
+        "mean": model.mu,
+        "data sets": len(table),
+        "zeros": main["zeros"],
+        "excess zeros": main["excess"],
+        "worst other": others.max(),
+        "which": others.idxmax(),
+        "joint": main["joint"],
+        "Monte Carlo error": mcse,
+        "failed refits": int(table["failed"].sum()),
+        "above target": bool(main.max() > TARGET + 2 * mcse),
+    }
+
+
+def main(data_sets=1000):
+    grid = product(
+        (cc.Poisson, partial(cc.NB, size=2)),
+        ("equal", "unequal", "fifth"),
+        (8, 30, 100, 2700),
+        (0.05, 1, 5, 50),
+    )
+    rows = [
+        level(family(mean), n, design, data_sets // (2 if n > 100 else 1), seed)
+        for seed, (family, design, n, mean) in enumerate(grid)
+    ]
+    save("study_level", rows)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
