@@ -126,7 +126,7 @@ def _draw_cells(
             for hit in range(found):
                 above = table[np.uint32(low[hit] + half - np.uint32(1))] < uniforms[hit]
                 low[hit] += half * np.uint32(above)
-            length -= half
+            length -= int(half)
         for hit in range(found):
             into = hits[hit]
             entry = np.uint64(stops[into])

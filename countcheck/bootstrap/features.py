@@ -21,7 +21,7 @@ __all__ = ['Features', 'describe']
 
 # %% ../../nbs/bootstrap/53_features.ipynb #83a9539d
 class Features(NamedTuple):
-    """One entry a data set. Bin j holds edges[j] <= y < edges[j + 1]; the last is open."""
+    """For each data set. Bin j is edges[j] <= y < edges[j + 1]; the last is open."""
 
     observed: Floats  # cells in each bin
     expected: Floats
@@ -38,7 +38,7 @@ _LONGEST_RECURRENCE = 500
 def _expect_bins(
     mean: float, alpha: float, weight: float, edges: NDArray[np.int64], expected: Floats
 ) -> None:
-    """Add a row's expected cells to the closed positive bins. `weight` is that of a 0."""
+    """Add a row's cells to the closed positive bins, from the `weight` of a zero."""
     growth = mean / (1 + alpha * mean)
     for j in range(1, len(edges) - 1):
         for count in range(edges[j], edges[j + 1]):

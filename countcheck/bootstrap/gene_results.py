@@ -25,7 +25,7 @@ __all__ = ['gene_pvalue', 'qvalues', 'GeneChecks', 'collect']
 
 # %% ../../nbs/bootstrap/58_gene_results.ipynb #1b355309
 def gene_pvalue(test: GeneTest, study: Study) -> float:
-    """1 for a gene whose check cannot fail, and NaN for one that could not be fitted."""
+    """1 for a gene whose check cannot fail; NaN for one that could not be fitted."""
     if not test.runs:
         return np.nan if test.status == "fit failed" else 1.0
     return min(len(test.runs) * min(test.tail_pvalues(study)), 1.0)
@@ -130,7 +130,7 @@ def collect(
     """The result of these tests, one for each gene of `adata`."""
     groups, signs = study.cells.groups, SIGNS[study.alternative]
     sizes = np.array([len(group.members) for group in groups])
-    total, zeros, expected, size = np.moveaxis([test.by_group for test in tests], 2, 0)
+    total, zeros, expected, size = np.transpose([t.by_group for t in tests], (2, 0, 1))
     index = pd.MultiIndex.from_product(
         [adata.var_names, [group.label for group in groups]], names=["gene", "group"]
     )

@@ -64,7 +64,7 @@ class GeneTest(NamedTuple):
         return any(not run.ended for run in self.runs)
 
     def tail_pvalues(self, study: Study) -> list[float]:
-        """A run that lasts through all the replicates allowed gets the plain p-value."""
+        """A run that lasts through every replicate allowed gets the plain p-value."""
         return [
             (run.extremes + 1) / (run.lasted + 1)
             if run.lasted == study.most_replicates

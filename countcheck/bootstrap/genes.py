@@ -114,13 +114,14 @@ def check_genes(
 
     `exposure` is the library size unless given; 1 makes all cells equal. `groups` are
     fitted apart. Both, and `covariates`, may name columns of `obs`. Each gene gets the
-    replicates that its decision needs, but no more than `replicates`.
+    replicates that its decision needs, but no more than `replicates`. A backed AnnData
+    is read in blocks. `alternative="greater"` looks for excess zeros alone.
     """
     most = _check_options(family, alternative, alpha, replicates)
     matrix = GeneBlocks(data)
     cells = describe_cells(matrix, exposure, groups, covariates)
     genes = np.count_nonzero(matrix.nonzeros)  # few genes can afford finer p-values
-    effort, resolution = max(1e4, 5e6 / genes), alpha * np.clip(genes / 4000, 0.1, 1)
+    effort, resolution = max(1e4, 1e6 / genes), alpha * np.clip(genes / 4000, 0.1, 1)
     study = Study(family, cells, alternative, effort, resolution, most, root_seed(rng))
     run = _block_runner(matrix, study, n_jobs, progress)
     return collect(_settle(run, matrix.adata.n_vars, study), study, alpha, matrix.adata)

@@ -113,7 +113,7 @@ def _nothing() -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Refits:
-    """Row 0 is the observed data, the rest are replicates. What was not asked is empty."""
+    """Row 0 is the data, the rest are replicates. What was not asked for is empty."""
 
     converged: NDArray[np.bool_]
     loglik: Floats

@@ -27,7 +27,7 @@ def table_length(mean: float, size: float) -> int:
 
 
 def _table_batch(frequencies: NDArray[np.int64], cells: Any) -> Batch:
-    """Tables of shape (replicates, kinds, counts), with one of `cells` for each kind."""
+    """Tables of shape (replicates, kinds, counts); `cells` has one of each kind."""
     replicate, kind, count = np.nonzero(frequencies)
     bounds = np.searchsorted(replicate, np.arange(len(frequencies) + 1))
     times = frequencies[replicate, kind, count]
@@ -37,7 +37,7 @@ def _table_batch(frequencies: NDArray[np.int64], cells: Any) -> Batch:
 
 
 def table_sampler(chances: Floats, sizes: Floats, cells: Any) -> Sampler:
-    """Tables for kinds of `sizes` cells, where chances[kind, count] is a probability."""
+    """Tables for kinds of `sizes` cells, with probabilities chances[kind, count]."""
     chances = chances / chances.sum(axis=1, keepdims=True)
 
     def draw(replicates: int, rng: np.random.Generator) -> Batch:
@@ -48,7 +48,7 @@ def table_sampler(chances: Floats, sizes: Floats, cells: Any) -> Sampler:
 
 # %% ../../nbs/bootstrap/51_tables.ipynb #c78d748a
 def table_sampler_given_total(n: int, total: int) -> Sampler:
-    """Tables of `n` like Poisson counts that sum to `total`. Needs n in the thousands."""
+    """Tables of `n` like Poisson counts that sum to `total`. Slow for small n."""
     mean, k = total / n, total // n
     counts = np.arange(table_length(mean, np.inf))
     chances = Poisson(mean).pmf(counts)

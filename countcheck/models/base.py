@@ -105,26 +105,30 @@ class CountModel:
             if length > 1 and n not in (1, length):
                 raise ValueError(f"{name} has {length:,} values for {n:,} counts.")
             n = max(n, length)
-        mean = (
-            mean * np.ones_like(self.extra_zero) * (1 if exposure is None else exposure)
-        )
+        if exposure is not None:
+            mean = mean * exposure
+        if lengths["the zero part"] > 1:
+            mean = np.broadcast_to(mean, n)
         # At mean 0 a hurdle's positive counts are all 1, as they are in the limit.
-        return np.maximum(mean, 1e-200) if self.zero_part == "hurdle" else mean
+        return np.asarray(np.maximum(mean, 1e-200 if self.zero_part == "hurdle" else 0))
 
-    def _at(self, y: Any, exposure: Any) -> tuple[Any, Floats, Floats]:
-        """Checked counts, with the count part's mean and log P(0) for each."""
+    def _at(self, y: Any, exposure: Any) -> tuple[Any, Floats]:
+        """Checked counts, and the count part's mean for each."""
         if index_of(y) is not None and index_of(exposure) is not None:
             exposure = as_exposure(exposure, len(y), y.index)
         y = as_numbers(y, "y")
         y = as_counts(y.ravel()).reshape(y.shape)
-        mean = self.count_mean(exposure, y.shape[-1] if y.ndim else 1)
-        return y, mean, nb_log_zero(mean, self.size)
+        return y, self.count_mean(exposure, y.shape[-1] if y.ndim else 1)
 
     def logpmf(self, y: Any, exposure: Any = None) -> Any:
         """Log-probability of each count in `y`."""
-        y, mean, log_f0 = self._at(y, exposure)
-        positive = self.log_scale_given(log_f0) + nb_logpmf(y, mean, self.size)
-        return np.where(y == 0, self.log_zero_given(log_f0), positive)[()]
+        y, mean = self._at(y, exposure)
+        log_f = nb_logpmf(y, mean, self.size)
+        if self.zero_part != "none":
+            log_f0 = nb_log_zero(mean, self.size)
+            log_f += self.log_scale_given(log_f0)
+            log_f = np.where(y == 0, self.log_zero_given(log_f0), log_f)
+        return log_f[()]
 
     def pmf(self, y: Any, exposure: Any = None) -> Any:
         """Probability of each count in `y`."""
@@ -132,20 +136,21 @@ class CountModel:
 
     def sf(self, y: Any, exposure: Any = None) -> Any:
         """Probability of a count above `y`."""
-        y, mean, log_f0 = self._at(y, exposure)
-        tail = nb_tail(y, mean, self.size, upper=True)
-        return np.minimum(np.exp(self.log_scale_given(log_f0)) * tail, 1)
+        y, mean = self._at(y, exposure)
+        scale = np.exp(self.log_scale_given(nb_log_zero(mean, self.size)))
+        return np.minimum(scale * nb_tail(y, mean, self.size, upper=True), 1)
 
     def cdf(self, y: Any, exposure: Any = None) -> Any:
         """Probability of a count of at most `y`."""
-        above = self.sf(y, exposure)
-        y, mean, log_f0 = self._at(y, exposure)
-        within = nb_tail(y, mean, self.size, upper=False) - np.exp(log_f0)
-        within = np.exp(self.log_scale_given(log_f0)) * np.maximum(within, 0) * (y > 0)
-        summed = np.exp(self.log_zero_given(log_f0)) + within
-        return np.where((y > 0) & ((above < 0.5) | (log_f0 > -0.1)), 1 - above, summed)[
-            ()
-        ]
+        y, mean = self._at(y, exposure)
+        below = nb_tail(y, mean, self.size, upper=False)
+        if self.zero_part == "hurdle":  # take the count part's zeros out
+            log_f0 = nb_log_zero(mean, self.size)
+            f0, positive = np.exp(log_f0), -np.expm1(log_f0)
+            above = nb_tail(y, mean, self.size, upper=True)
+            within = np.where(f0 < 0.5, below - f0, positive - above)
+            below = np.clip(within / positive, 0, 1) * (y > 0)
+        return self.extra_zero + (1 - self.extra_zero) * below
 
     def log_zero_probability(self, exposure: Any = None) -> Any:
         """log P(0), accurate both when P(0) underflows and when it is nearly 1."""

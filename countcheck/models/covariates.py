@@ -28,7 +28,7 @@ class Design(NamedTuple):
     whitener: Floats
 
     def unwhitener(self) -> Floats:
-        """The matrix that turns coefficients of `white` into those of the covariates."""
+        """Turns coefficients of `white` into those of the covariates."""
         matrix = np.eye(len(self.names))
         matrix[0, 1:], matrix[1:, 1:] = -self.centre @ self.whitener, self.whitener
         return matrix
@@ -41,7 +41,7 @@ class Design(NamedTuple):
 def _refuse_width(columns: int, name: str) -> None:
     if columns > MOST_COLUMNS:
         raise ValueError(
-            f"{name} would need {columns:,} columns, above the limit of {MOST_COLUMNS}. "
+            f"{name} needs {columns:,} columns, above the limit of {MOST_COLUMNS}. "
             "Is one of them an identifier, or numbers stored as text?"
         )
 

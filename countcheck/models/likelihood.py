@@ -174,7 +174,7 @@ def _row_terms(
     dee = (dl + total * alpha) * le * w + dll * le * le
     dae = de * le + dll * le * la
     daa = total * le * le - dl * mu * mu * mu * ratio2 + dll * la * la
-    value += total * (eta - u * ratio)
+    value += total * (eta - u * ratio) if eta < 100 or not total else -math.inf
     return value, de, dg, da, dee, dlg * le, dgg, dae, dlg * la, daa
 
 # %% ../../nbs/models/54_likelihood.ipynb #fc726950

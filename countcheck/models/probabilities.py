@@ -35,39 +35,44 @@ def _stirling_error(x: Any) -> Any:
     return np.where(x < 30, special.gammaln(low + 1) - stirling, series)
 
 
+def _log_height(k: Any, size: float) -> Any:
+    """Log-probability of the count k, if the mean were k too."""
+    errors = _stirling_error(np.array([size + k, k, np.full(np.shape(k), size)]))
+    return (
+        errors[0] - errors[1] - errors[2] - np.log(2 * np.pi * k * (1 + k / size)) / 2
+    )
+
+
+def _log_ratio(ratio: Any, excess: Any) -> Any:
+    """log(ratio), given also ratio - 1, which is more accurate when it is small."""
+    return np.where(excess > -0.5, np.log1p(excess), np.log(ratio))
+
+
 def nb_logpmf(y: Any, mean: Any, size: float) -> Floats:
-    """Log-probability of the count `y`."""
-    k = np.maximum(y, 1.0)
-    fano, fano_at_k = 1 + mean / size, 1 + k / size
-    gap = (k - mean) / fano
+    """Log-probability of the integer counts `y`."""
+    k = np.maximum(y, 1)
+    if k.max() < k.size:  # counts repeat, so look their heights up
+        height = _log_height(np.arange(1, k.max() + 1), size)[k - 1]
+    else:
+        height = _log_height(k, size)
+    fano = 1 + mean / size
+    gap, spread = (k - mean) / fano, (1 + k / size) / fano
     with np.errstate(divide="ignore", invalid="ignore"):
-        # Both are logarithms of a ratio: through log1p where the ratio is near 1.
-        of_size = np.where(
-            gap / size > -0.5,
-            gap * log1p_ratio(gap / size),
-            size * np.log(fano_at_k / fano),
-        )
-        of_count = np.where(
-            gap / k < 0.5, np.log1p(-gap / k), np.log(mean / fano * (fano_at_k / k))
-        )
-    constant = _stirling_error(size + k) - _stirling_error(size) - _stirling_error(k)
-    positive = of_size + k * of_count - np.log(2 * np.pi * k * fano_at_k) / 2 + constant
-    return np.where(y == 0, nb_log_zero(mean, size), positive)
+        of_size = size * _log_ratio(spread, gap / size) if size < 1e100 else gap
+        of_count = k * _log_ratio(mean / k * spread, -gap / k)
+    return np.where(y == 0, nb_log_zero(mean, size), height + of_size + of_count)
 
 # %% ../../nbs/models/50_probabilities.ipynb #cff75802
 def nb_tail(y: Any, mean: Any, size: Any, *, upper: bool) -> Floats:
     """P(Y > y) if `upper`, or else P(Y <= y)."""
-    beta, other = special.betainc, special.betaincc
-    if not upper:
-        beta, other = other, beta
     y, mean, size = np.broadcast_arrays(y + 1.0, mean, size)
-    tail = np.empty(y.shape)
-    poisson = size > 1e30
+    tail, poisson = np.empty(y.shape), size > 1e30
     gamma = special.gammainc if upper else special.gammaincc
     tail[poisson] = gamma(y[poisson], mean[poisson])
-    # Pass the smaller of the two shares: the larger may round to 1.
-    at = ~poisson & (mean <= size)
-    tail[at] = beta(y[at], size[at], mean[at] / (mean[at] + size[at]))
-    at = ~poisson & (mean > size)
-    tail[at] = other(size[at], y[at], size[at] / (mean[at] + size[at]))
+    a, b, own, other = (y, size, mean, size) if upper else (size, y, size, mean)
+    # A share that rounds to nearly 1 is passed as its complement.
+    at = ~poisson & (own < 100 * other)
+    tail[at] = special.betainc(a[at], b[at], own[at] / (own[at] + other[at]))
+    at = ~poisson & ~at
+    tail[at] = special.betaincc(b[at], a[at], other[at] / (own[at] + other[at]))
     return tail

@@ -42,7 +42,6 @@ class Start(NamedTuple):
     source: int
     dispersion: float = KEEP  # or MOMENTS, or a value
     zero_share: float = KEEP  # or the share of the observed zeros to give the zero part
-    tilt: int = KEEP  # or which of the given zero-part coefficients to start from
 
 
 def _nested(form: int) -> list[int]:
@@ -51,23 +50,19 @@ def _nested(form: int) -> list[int]:
     return [form ^ part for part in parts if form & part]
 
 # %% ../../nbs/models/56_search.ipynb #e4b43f65
-def _starts(form: int, thorough: bool, tilts: int) -> list[Start]:
+def _starts(form: int, thorough: bool) -> list[Start]:
     """The starts for one form."""
     if form in (0, HURDLE):  # concave: any start will do
         return [Start(form, NOTHING, zero_share=1 if form else KEEP)]
-    starts = []
     if form & HURDLE and form & LOGIT:  # the two parts do not interact
         return [Start(form, form ^ LOGIT, zero_share=1)]
+    starts = []
     if form & INFLATED:
         plain, hurdle = form & DISPERSED, form ^ INFLATED | HURDLE
         starts += [Start(form, plain, zero_share=0.5)]
         if thorough:
             starts += [Start(form, plain, zero_share=share) for share in (0.05, 0.95)]
             starts += [Start(form, hurdle, zero_share=share) for share in (0.5, 1)]
-        if form & LOGIT:
-            starts += [
-                Start(form, s, tilt=k) for k in range(tilts) for s in (plain, form)
-            ]
     if form & DISPERSED:
         starts += [Start(form, form ^ DISPERSED, 0.3 if form & ZERO_PART else MOMENTS)]
         if thorough:
@@ -77,14 +72,14 @@ def _starts(form: int, thorough: bool, tilts: int) -> list[Start]:
 
 
 @cache
-def make_plan(form: int, thorough: bool, tilts: int = 0) -> Floats:
+def make_plan(form: int, thorough: bool) -> Floats:
     """The starts of `form`, after those of every form that it draws on."""
     plans: dict[int, list[Start]] = {}
 
     def add(form: int) -> None:
-        starts = _starts(form, thorough, tilts)
+        starts = _starts(form, thorough)
         for start in starts:
-            if start.source not in (NOTHING, form, *plans):
+            if start.source not in (NOTHING, *plans):
                 add(start.source)
         plans[form] = starts
 
@@ -102,16 +97,10 @@ def row_mean(theta: Floats, rows: Rows, row: int) -> float:
 
 
 @compiled
-def _move_to_start(
-    start: Floats, tilts: Floats, theta: Floats, rows: Rows, summary: Summary
-) -> None:
+def _move_to_start(start: Floats, theta: Floats, rows: Rows, summary: Summary) -> None:
     """Turn `theta`, the fit of the start's source, into the start itself."""
-    form, source, dispersion, zero_share = (
-        int(start[0]),
-        int(start[1]),
-        start[2],
-        start[3],
-    )
+    form, source = int(start[0]), int(start[1])
+    dispersion, zero_share = start[2], start[3]
     p, last = rows.count_columns, len(theta) - 1
     cells = exposure = positives = total = pairs = expected_pairs = 0.0
     for k in range(len(summary.values)):
@@ -137,15 +126,11 @@ def _move_to_start(
         theta[p] = c
     if form & LOGIT and (zero_share != KEEP or not source & LOGIT):
         theta[p] = math.log(math.expm1(theta[p]) + 1e-18)
-    if start[4] != KEEP:
-        for i in range(last - p):
-            theta[p + i] = tilts[int(start[4]), i]
 
 # %% ../../nbs/models/56_search.ipynb #d815b303
 @compiled
 def _search(
     plan: Floats,
-    tilts: Floats,
     rows: Rows,
     summary: Summary,
     best: Floats,
@@ -158,17 +143,18 @@ def _search(
             best[form, j] = -math.inf if j == size else 0.0
     for start in range(len(plan)):
         form, source = int(plan[start, 0]), int(plan[start, 1])
-        unchanged = (
-            source != NOTHING and plan[start, 2] == plan[start, 3] == plan[start, 4]
-        )
+        inherits = source != NOTHING and plan[start, 2] == plan[start, 3] == KEEP
         # A simpler fit wins a tie, so that a fit on a boundary lies exactly on it.
-        to_beat = best[form, size] + (-1e-9 if unchanged else 1e-9)
-        if unchanged and best[source, size] < to_beat and not form & LOGIT:
+        tie = 1e-9 + 2e-15 * min(abs(best[form, size]), 1e300)
+        to_beat = best[form, size] + (-tie if inherits else tie)
+        if inherits and best[source, size] < to_beat and not form & LOGIT:
             continue
         for j in range(size):
             theta[j] = 0.0 if source == NOTHING else best[source, j]
-        _move_to_start(plan[start], tilts, theta, rows, summary)
+        _move_to_start(plan[start], theta, rows, summary)
         value, converged = climb(form, theta, rows, summary, work)
+        if inherits:  # a climb loses nothing but rounding error
+            value = max(value, best[source, size])
         if value >= to_beat:
             for j in range(size):
                 best[form, j] = theta[j]
@@ -179,7 +165,7 @@ def _search(
 def row_law(
     form: int, theta: Floats, rows: Rows, row: int
 ) -> tuple[float, float, float]:
-    """A row's count mean, its log f(0), and the factor on its positive probabilities."""
+    """A row's count mean, its log f(0), and the factor on its positive counts."""
     mean, p = row_mean(theta, rows, row), rows.count_columns
     log_f0 = -mean * log1p_ratio_terms(theta[len(theta) - 1] * mean)[0]
     if not form & ZERO_PART:
@@ -216,7 +202,7 @@ def _zero_moments(form: int, theta: Floats, rows: Rows) -> tuple[float, float]:
 # %% ../../nbs/models/56_search.ipynb #bbf1d59b
 @compiled
 def _fit_each(
-    form: int, plan: Floats, tilts: Floats, with_zeros: bool, rows: Rows,
+    form: int, plan: Floats, fixed: bool, with_zeros: bool, rows: Rows,
     placement: Placement, batch: Batch, space: Summary, tally: NDArray[np.int64],
     best: Floats, work: Workspace, fits: Fits,
 ) -> None:  # fmt: skip
@@ -227,13 +213,15 @@ def _fit_each(
             sum_by_row(batch, index, placement, power, totals if power else positives)
         summary = Summary(positives, totals, values[:listed], frequencies[:listed])
         theta, value, converged = fits.theta[index], 0.0, True
-        if not len(plan):
+        if fixed:
             value = loglik_terms(form, theta, rows, summary, work.derivatives)
-        elif listed:
-            _search(plan, tilts, rows, summary, best, work)
+        elif listed and len(plan):
+            _search(plan, rows, summary, best, work)
             for j in range(size):
                 theta[j] = best[form, j]
             value, converged = best[form, size], best[form, size + 1] > 0
+        elif listed:
+            value, converged = climb(form, theta, rows, summary, work)
         else:  # all zeros: the mean is 0, and a hurdle is never crossed
             no_inflation = -math.inf if form & LOGIT else 0.0
             theta[0] = -math.inf
@@ -248,7 +236,7 @@ def _fit_each(
         fits.expected_zeros[index], fits.zero_variance[index] = moments
 
 # %% ../../nbs/models/56_search.ipynb #9c4f9cfa
-_EMPTY = np.empty((0, 0))
+_NO_PLAN = np.empty((0, len(Start._fields)))
 
 
 def summary_space(
@@ -267,24 +255,23 @@ def fit_batch(
     batch: Batch,
     *,
     thorough: bool = False,
-    tilts: Floats = _EMPTY,
+    start: Floats | None = None,
     fixed: Floats | None = None,
     with_zeros: bool = True,
     work: Workspace | None = None,
 ) -> Fits:
-    """Fit every data set of the batch, or evaluate it at the parameters `fixed`.
+    """Fit every data set of the batch, by the plan or by one climb from `start`.
 
-    In the second case, `work` is left holding the last data set's derivatives.
+    At `fixed` parameters nothing is fitted, and `work` keeps the last derivatives.
     """
     sets, size = len(batch.starts), len(rows.columns)
     theta, out = np.zeros((sets, size)), np.empty((4, sets))
     fits = Fits(theta, out[0], np.empty(sets, bool), out[1], out[2], out[3])
-    if fixed is None:
-        plan = make_plan(form, thorough, len(tilts))
-    else:
-        plan, theta[:] = _EMPTY, fixed
+    plan = make_plan(form, thorough)
+    if start is not None or fixed is not None:
+        plan, theta[:] = _NO_PLAN, fixed if start is None else start
     _fit_each(
-        form, plan, tilts, with_zeros, rows, placement, batch,
+        form, plan, fixed is not None, with_zeros, rows, placement, batch,
         *summary_space(rows, placement), np.empty((2 * HURDLE, size + 2)),
         work or workspace(size), fits,
     )  # fmt: skip
