@@ -1,12 +1,13 @@
 """Does `SplitPipeline()`, with all its defaults, hold its level?
 
-Each scenario is fitted to real counts with `fit_null`: independent genes, or real groups
-in which a tenth of the genes differ. Every replicate draws new counts, estimates the
-sizes, splits, runs the standard recipe on one part and tests the other. Rates are over
-all testable genes and clusters of a kind, and their errors come from whole replicates.
-"Rare" null genes average under 0.01 counts a cell and "abundant" ones over 1. "Driving"
-ones are the 20 that vary most on the log scale, and so shape the clusters of noise. For
-true markers the target is the true fold change between the clusters that were found.
+Each scenario is fitted to real counts with `fit_null`: independent genes, or real
+groups in which a tenth of the genes differ. Every replicate draws new counts, estimates
+the sizes, splits, runs the standard recipe on one part and tests the other. Rates are
+over all testable genes and clusters of a kind, and their errors come from whole
+replicates. "Rare" null genes average under 0.01 counts a cell and "abundant" ones over
+1. "Driving" ones are the 20 that vary most on the log scale, and so shape the clusters
+of noise. For true markers the target is the true fold change between the clusters that
+were found.
 """
 
 from functools import partial

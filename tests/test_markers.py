@@ -35,6 +35,8 @@ def test_labels_follow_cell_names():
     found = Markers(pd.Series([1, 0], index=["c", "a"]), table())
     aligned = found.labels_for(cells("abc"))
     assert aligned["a"] == 0 and aligned["c"] == 1 and pd.isna(aligned["b"])
+    backwards = Markers(pd.Series([*"xy"])[::-1], table())
+    assert list(backwards.labels_for(cells("01"))) == [*"xy"]
     with pytest.raises(ValueError, match="cells that the data lacks"):
         found.labels_for(cells("ab"))
     with pytest.raises(ValueError, match="2 entries for 3 cells"):

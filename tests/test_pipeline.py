@@ -33,7 +33,7 @@ def test_every_clusterer_finds_clear_types(adata, cluster):
     assert adjusted_rand_score(TYPES.truth.groups, labels) > 0.95
 
 
-@pytest.mark.parametrize("cells", [60, 500, 1100])
+@pytest.mark.parametrize("cells", [60, 500, 30_000])
 @pytest.mark.parametrize("scale", [False, True])
 def test_pca_is_the_singular_value_decomposition(cells, scale):
     dense = (

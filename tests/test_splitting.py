@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from scipy import stats
 
 from countcheck import (
@@ -132,8 +133,6 @@ def test_defaults_hold_on_the_null_of_pbmc3k(data_dir):
 
 
 def test_sensitivity_exposes_poisson_splitting_whatever_the_workers():
-    from joblib import parallel_config
-
     noise = make_scenario(cells=300, genes=20, mean=30, mean_sd=0, size=1).sample(0)
     options = {"factors": [np.inf], "splits": 2, "rng": 0}
     view = SplitPipeline(QUICK).sensitivity(noise, n_jobs=1, **options)

@@ -77,26 +77,27 @@ def _as_table(table: Any, clusters: pd.Index) -> pd.DataFrame:
         raise ValueError(f"table lacks the columns {missing}.")
     if ("low" in table) != ("high" in table):
         raise ValueError("table must have both of 'low' and 'high', or neither.")
-    columns = [*names, *(name for name in table if name not in names)]
-    table = table.reindex(columns=list(dict.fromkeys([*columns, "pvalue"])))
-    table.index = pd.RangeIndex(len(table))
-
+    columns = {name: np.empty(0) for name in missing} | {
+        name: column.array for name, column in table.items()
+    }
     spelling = {str(cluster): cluster for cluster in clusters}
     for name in names:
-        column = table[name].astype("category")
-        if column.hasnans:
+        column = pd.Categorical(columns[name])
+        if column.isna().any():
             raise ValueError(f"table[{name!r}] has missing values.")
-        if name != "gene":
-            column = column.map(lambda g: spelling.get(str(g), g), na_action="ignore")
-        table[name] = column.astype("category")
-    for name in table.columns.intersection(["pvalue", "qvalue"]):
-        values = as_numbers(table[name], f"table[{name!r}]").astype(float)
+        if name != "gene" and any(
+            spelling.get(str(g), g) != g for g in column.categories
+        ):
+            column = pd.Categorical([spelling.get(str(g), g) for g in column])
+        columns[name] = column
+    for name in columns.keys() & {"pvalue", "qvalue"}:
+        values = as_numbers(columns[name], f"table[{name!r}]").astype(float, copy=False)
         if np.any(values < 0) or np.any(values > 1):
             raise ValueError(f"table[{name!r}] has values outside 0 to 1.")
-        table[name] = values
-    if "log_pvalue" not in table:
-        table["log_pvalue"] = log_pvalues(table["pvalue"])
-    return table
+        columns[name] = values
+    if "log_pvalue" not in columns:
+        columns["log_pvalue"] = log_pvalues(columns["pvalue"])
+    return pd.DataFrame(dict.fromkeys(names) | columns, copy=True)
 
 # %% ../../nbs/clustering/52_markers.ipynb #7f8ba522
 @dataclass(frozen=True, repr=False, eq=False)

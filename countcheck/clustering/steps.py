@@ -92,17 +92,14 @@ class PCA:
             sd = np.sqrt(group_sums(values).variance[0], dtype=values.dtype)
             values = values @ sparse.diags(1 / np.where(sd > 0, sd, 1))
         n_components = min(self.n_components, min(values.shape) - 1)
-        n_cells, n_genes = values.shape
-        if n_cells <= 1000 and n_cells * n_genes <= 1_000_000:
-            # The same components, found sooner from the products between cells.
-            solver = "dense" if n_cells <= 400 else "arpack"
-            small = decomposition.KernelPCA(
-                n_components, eigen_solver=solver, random_state=0
+        small = values.shape[0] * values.shape[1] <= 1_000_000  # quicker when dense
+        if small and values.shape[0] <= 400:  # and quicker yet from cell-cell products
+            pca = decomposition.KernelPCA(n_components, eigen_solver="dense")
+            return np.asarray(
+                pca.fit_transform(values.toarray().astype(float)), values.dtype
             )
-            coordinates = small.fit_transform(values.toarray().astype(float))
-            return np.asarray(coordinates, dtype=values.dtype)
         pca = decomposition.PCA(n_components, svd_solver="arpack", random_state=0)
-        return np.asarray(pca.fit_transform(values))
+        return np.asarray(pca.fit_transform(values.toarray() if small else values))
 
     def describe(self) -> str:
         scaled = " of scaled genes" if self.scale else ""

@@ -82,5 +82,5 @@ def group_sums(
     out = np.zeros((n_groups, n_genes, 4))
     _accumulate(matrix.indptr, matrix.indices, matrix.data, group, s, out)
     by_cell = [np.bincount(group, s**power, n_groups) for power in range(3)]
-    by_gene = np.moveaxis(out, 2, 0)
+    by_gene = np.moveaxis(out, 2, 0).copy()
     return Sums(*(np.reshape(sums, (*shape, -1)) for sums in [*by_cell, *by_gene]))
