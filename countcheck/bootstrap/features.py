@@ -31,19 +31,33 @@ class Features(NamedTuple):
     maximum: Floats
 
 # %% ../../nbs/bootstrap/53_features.ipynb #c5f06888
-_LONGEST_RECURRENCE = 500
+_LONGEST_RECURRENCE = 10_000
 
 
 @compiled
 def _expect_bins(
-    mean: float, alpha: float, weight: float, edges: NDArray[np.int64], expected: Floats
+    mean: float,
+    alpha: float,
+    log_f0: float,
+    cells: float,
+    edges: NDArray[np.int64],
+    expected: Floats,
 ) -> None:
-    """Add a row's cells to the closed positive bins, from the `weight` of a zero."""
-    growth = mean / (1 + alpha * mean)
+    """Add a row's `cells`, times the count part's probabilities, to the closed bins."""
+    growth, term, unit = mean / (1 + alpha * mean), 1.0, math.exp(log_f0)
     for j in range(1, len(edges) - 1):
+        within = 0.0
         for count in range(edges[j], edges[j + 1]):
-            weight *= growth * (1 + alpha * (count - 1)) / count
-            expected[j] += weight
+            term *= growth * (1 + alpha * (count - 1)) / count
+            within += term
+            if term > 1e100:  # P(0) may underflow, so terms are kept in a moving unit
+                term, within, log_f0 = (
+                    term / 1e100,
+                    within / 1e100,
+                    log_f0 + math.log(1e100),
+                )
+                unit = math.exp(log_f0)
+        expected[j] += cells * unit * within
 
 
 @compiled
@@ -78,9 +92,7 @@ def _describe_each(
             if len(laws):
                 laws[0, index, row], laws[1, index, row] = count_mean, cells * scale
             else:
-                _expect_bins(
-                    count_mean, alpha, cells * scale * math.exp(log_f0), edges, expected
-                )
+                _expect_bins(count_mean, alpha, log_f0, cells * scale, edges, expected)
 
 # %% ../../nbs/bootstrap/53_features.ipynb #7bcd36f0
 def describe(

@@ -24,8 +24,8 @@ def depth_from_others(y: Any, library: Floats) -> Floats:
     return np.asarray(mean + (1 - mean / variance) * (others - mean))
 
 # %% ../../nbs/bootstrap/54_libraries.ipynb #ac6d3897
-def fills_library(counts: Any, library: Floats) -> bool:
+def fills_library(counts: Any, library: Floats, least: float = 0.1) -> bool:
     """Could these positive counts, by being part of their libraries, sway a check?"""
     # For each molecule: the share of the rest of its library that is the same gene.
     share = (counts / library) @ (counts - 1.0) / counts.sum()
-    return bool(share * len(counts) ** 0.5 > 0.1)
+    return bool(share * len(counts) ** 0.5 > least)

@@ -170,6 +170,7 @@ def simulate_refits(
     refit: bool = True,
     given_total: bool = False,
     library: Any = None,
+    sampler: Sampler | None = None,
     edges: Any = None,
     rival: str | None = None,
     statistic: Callable[[NDArray[np.int64]], Any] | None = None,
@@ -177,7 +178,8 @@ def simulate_refits(
     """Draw replicates from a fit, or from a known model of the checked counts `y`.
 
     `given_total` and `library` (the fit's exposure, if it contains the gene) apply to a
-    Poisson fit. `edges`, a `rival` family and a `statistic` ask for more of each one.
+    Poisson fit, and a `sampler` replaces the usual draws. `edges`, a `rival` family
+    and a `statistic` ask for more about each replicate.
     """
     family, rng = source.family, np.random.default_rng(rng)
     if isinstance(source, Fit):
@@ -187,16 +189,15 @@ def simulate_refits(
     else:
         theta, zero_design, exposure = _known(source, len(y), exposure)
         designs, refit = (np.ones((len(y), 1)), zero_design), False
-    layout, rival_layout = (
-        make_layout(*designs, exposure, coarse_width(FAMILIES[name].zero_part, y.max()))
-        for name in (family, rival or family)
+    widths = (
+        coarse_width(FAMILIES[f].zero_part, y.max()) for f in (family, rival) if f
     )
+    layout, *rival_layout = (make_layout(*designs, exposure, width) for width in widths)
     shuffler = np.random.default_rng(rng.integers(2**63))
     in_library = library is not None
-    if family == "poisson" and (given_total or in_library):
+    if sampler is None and family == "poisson" and (given_total or in_library):
         sampler = poisson_sampler(theta, layout, int(y.sum()), in_library=in_library)
-    else:
-        sampler = model_sampler(family, theta, layout)
+    sampler = sampler or model_sampler(family, theta, layout)
     fixed = None if refit else np.nan_to_num(theta, posinf=200, neginf=-200)
 
     def analyse(batch: Batch) -> dict[str, Any]:
@@ -210,7 +211,7 @@ def simulate_refits(
                 layout.rows, layout.placement, batch, np.array(edges, np.int64),
             )._asdict()  # fmt: skip
         if rival is not None:
-            other = rival_layout.fit(rival, batch)
+            other = rival_layout[0].fit(rival, batch)
             found["rival_loglik"] = np.where(other.converged, other.loglik, np.nan)
         if statistic is not None:
             vectors = _vectors(batch, layout.placement.first_row, shuffler)

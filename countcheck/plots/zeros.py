@@ -30,6 +30,8 @@ def plot_zeros(table: pd.DataFrame, cells: int, *, ax: Axes | None = None) -> Ax
     }
     for direction, (label, colour, marker) in looks.items():
         genes = table[table["direction"] == direction]
+        if genes.empty:
+            continue
         shares = genes["expected_zeros"] / cells, genes["zeros"] / cells
         style: Any = {"color": colour, "marker": marker, "alpha": 0.7, "linewidth": 0}
         ax.scatter(
