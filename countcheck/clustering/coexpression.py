@@ -73,6 +73,8 @@ class _Lens:
 
     def __init__(self, counts: sparse.csr_matrix, margins: Margins) -> None:
         self.depth = margins.depth
+        # The usual scale, unless cells are so shallow that only zeros would matter.
+        self.target = min(1e4, 10 * float(np.median(margins.depth)))
         self.own_totals = np.array_equal(totals(counts), margins.depth)
         self.visibility = visibility(counts.getnnz(axis=0) / counts.shape[0])
         # Co-expression lives in the variance that counting noise does not explain.
@@ -88,13 +90,14 @@ class _Lens:
         self.freedom = counts.shape[0] - self.basis.shape[1]
 
     def normalise(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
-        return log_normalised(counts, totals(counts) if self.own_totals else self.depth)
+        depth = totals(counts) if self.own_totals else self.depth
+        return log_normalised(counts, depth, self.target)
 
-    def profile(self, logs: sparse.csr_matrix, axes: int) -> _Profile:
+    def profile(self, logs: sparse.csr_matrix) -> _Profile:
         spread = residual_spread(logs, self.basis)
         values = residuals(logs, self.core, self.basis)
         values *= (self.weight / spread[self.core]).astype(np.float32)
-        variances, scores, _ = principal_axes(values, axes)
+        variances, scores, _ = principal_axes(values, min(_MOST_FACTORS, self.freedom))
         columns = np.column_stack([self.factor, scores]).astype(np.float32)
         products = (logs.T @ columns).astype(float) / logs.shape[0]
         return _Profile(
@@ -127,7 +130,7 @@ def _sampled(
 
 
 def fit_coexpression(
-    counts: sparse.csr_matrix, margins: Margins, *, rounds: int = 5, rng: Any = None
+    counts: sparse.csr_matrix, margins: Margins, *, rounds: int = 6, rng: Any = None
 ) -> Copula:
     """The factors and the depth trend that `counts` show beyond their `margins`.
 
@@ -138,8 +141,8 @@ def fit_coexpression(
     if counts.nnz == 0 or (lens := _Lens(counts, margins)).freedom < 3:
         return Copula(np.zeros((genes, 0)))
     logs = lens.normalise(counts)
-    seen = lens.profile(logs, min(_MOST_FACTORS, lens.freedom))
-    first, second = (lens.profile(lens.normalise(margins.draw(rng)), 1) for _ in "12")
+    seen = lens.profile(logs)
+    first, second = (lens.profile(lens.normalise(margins.draw(rng))) for _ in "12")
     noise = max(first.variances[0], second.variances[0])
     factors = count_factors(seen.variances, noise, lens.freedom, lens.effective_genes)
 

@@ -28,9 +28,9 @@ __all__ = ['remix', 'capped_copula', 'tune']
 # %% ../../nbs/clustering/72_tuning.ipynb #9b33fde2
 def remix(effects: Floats, drawn: Axes, wanted: Floats) -> Floats:
     """The matrix M for which `effects + effects @ M` gives the wanted variances."""
-    floor = 0.6 * wanted[-1]
+    floor = 0.95 * wanted[-1]
     ratio = (wanted - floor) / np.maximum(drawn.variances - floor, 1e-12)
-    stretch = np.sqrt(ratio.clip(0.4, 2)) - 1
+    stretch = np.sqrt(ratio.clip(0.25, 2)) - 1
     change = (drawn.directions * stretch) @ (drawn.directions.T @ effects)
     return np.asarray(np.linalg.lstsq(effects, change, rcond=1e-3)[0])
 
@@ -64,7 +64,7 @@ def tune(
 
     `slope` is the rise in each gene's log value per unit of its latent value.
     """
-    basis, axes = known_effects(margins.stratum), copula.loadings.shape[1] + 2
+    basis, axes = known_effects(margins.stratum), copula.loadings.shape[1] + 3
     widest = np.argsort(-residual_spread(logs, basis), kind="stable")[:_VIEW_GENES]
     views = [_variable(logs), widest]
     if np.count_nonzero(logs.getnnz(axis=0)) <= _VIEW_GENES:

@@ -44,7 +44,7 @@ def descend(
             continue
         right, test = verdict
         left = [cluster for cluster in members if cluster not in right]
-        adjusted = min(1.0, max(inherited, test.pvalue * alpha / level))
+        adjusted = min(1.0, max(inherited, round(test.pvalue * alpha / level, 12)))
         branches.append(Branch(left, right, test, adjusted))
         if not test.supported:
             merged.append(members)
