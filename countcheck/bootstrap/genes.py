@@ -121,7 +121,7 @@ def check_genes(
     matrix = GeneBlocks(data)
     cells = describe_cells(matrix, exposure, groups, covariates)
     genes = np.count_nonzero(matrix.nonzeros)  # few genes can afford finer p-values
-    effort, resolution = max(1e4, 1e6 / genes), alpha * np.clip(genes / 4000, 0.1, 1)
+    effort, resolution = max(5000, 1e6 / genes), alpha * np.clip(genes / 4000, 0.1, 1)
     study = Study(family, cells, alternative, effort, resolution, most, root_seed(rng))
     run = _block_runner(matrix, study, n_jobs, progress)
     return collect(_settle(run, matrix.adata.n_vars, study), study, alpha, matrix.adata)
