@@ -2,7 +2,7 @@
 
 The matrices are negative binomial noise with 20,000 genes, about 1,100 of them detected
 in a cell. Each row ran in a new process on one thread, after a warm-up on a small
-matrix. `check_genes` fits the NB model, with at most 199 replicates for a gene. The
+matrix. `check_genes` fits the NB model, with a cap on each gene's replicates. The
 audit fits the independent null and runs the standard pipeline on one replicate; its
 time for each count leaves out the neighbour search, which compares all pairs of cells.
 
@@ -10,8 +10,8 @@ Peak memory is that of the whole process. Bytes for each count are the growth si
 warm-up, and include the matrix, which takes 8. The bound for `check_genes` is three
 times the matrix plus 1 GB. A backed file is read once for each of up to 16 blocks.
 
-Choose with `--cells` and `--tasks`; rows that are not rerun are kept. A million cells
-need 7 GB of temporary disk space.
+Choose with `--cells`, `--tasks` and `--replicates`; rows that are not rerun are kept.
+A million cells need 9 GB of temporary disk space, and run only from a backed file.
 """
 
 import argparse
@@ -57,14 +57,14 @@ def write_matrix(path: Path, cells: int) -> int:
         return len(file["X/data"])
 
 
-def run(task: str, data: object) -> None:
+def run(task: str, data: object, replicates: int) -> None:
     options = {"rng": 0, "n_jobs": 1, "progress": False}
     if task == "audit":
         null = cc.fit_null(data)
-        audit = cc.audit(cc.StandardPipeline(), null, replicates=1, **options)
+        audit = cc.audit(cc.StandardPipeline(), null, replicates=replicates, **options)
         assert audit.first_traceback is None, audit.first_traceback
     else:
-        cc.check_genes(data, replicates=199, **options)
+        cc.check_genes(data, replicates=replicates, **options)
 
 
 def peak_bytes() -> int:
@@ -72,7 +72,7 @@ def peak_bytes() -> int:
     return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def measure(task: str, path: Path, nonzeros: int) -> dict[str, object]:
+def measure(task: str, path: Path, nonzeros: int, replicates: int) -> dict[str, object]:
     from sklearn.neighbors import NearestNeighbors
     from threadpoolctl import threadpool_limits
 
@@ -84,13 +84,13 @@ def measure(task: str, path: Path, nonzeros: int) -> dict[str, object]:
         searching.append(time.process_time() - start)
         return found
 
-    run(task, np.random.default_rng(0).poisson(0.5, (200, 300)))
+    run(task, np.random.default_rng(0).poisson(0.5, (200, 300)), replicates)
     before, start = peak_bytes(), time.process_time()
     with (
         threadpool_limits(1),
         patch.object(NearestNeighbors, "kneighbors", timed_search),
     ):
-        run(task, cc.read_counts(path, backed=task == "backed"))
+        run(task, cc.read_counts(path, backed=task == "backed"), replicates)
     seconds = time.process_time() - start
     return {
         "million counts": nonzeros / 1e6,
@@ -113,11 +113,12 @@ def main() -> None:
     sizes = [2700, 27_000, 100_000, 1_000_000]
     parser.add_argument("--cells", type=int, nargs="+", default=sizes)
     parser.add_argument("--tasks", choices=TASKS, nargs="+", default=TASKS)
+    parser.add_argument("--replicates", type=int, default=19, help="for each gene")
     arguments = parser.parse_args()
 
     stored = RESULTS / "study_scale.csv"
     earlier = pd.read_csv(stored).to_dict("records") if stored.exists() else []
-    rows = {(row["task"], row["cells"]): row for row in earlier}
+    rows = {(row["task"], row["replicates"], row["cells"]): row for row in earlier}
     for cells in arguments.cells:
         tasks = [
             t for t in arguments.tasks if t == "backed" or cells <= LARGEST_IN_MEMORY
@@ -127,8 +128,10 @@ def main() -> None:
             nonzeros = in_new_process(write_matrix, path, cells) if tasks else 0
             for task in tasks:
                 name = "check_genes, backed" if task == "backed" else task
-                figures = in_new_process(measure, task, path, nonzeros)
-                rows[name, cells] = {"task": name, "cells": cells} | figures
+                replicates = 1 if task == "audit" else arguments.replicates
+                row = {"task": name, "replicates": replicates, "cells": cells}
+                row |= in_new_process(measure, task, path, nonzeros, replicates)
+                rows[name, replicates, cells] = row
                 save("study_scale", [rows[key] for key in sorted(rows)])
 
 
