@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 from .truth import Codes, Floats
 
 # %% auto #0
-__all__ = ['log_normalised', 'totals', 'known_effects', 'residuals', 'residual_spread', 'Axes', 'principal_axes']
+__all__ = ['log_normalised', 'totals', 'known_effects', 'residuals', 'residual_spread', 'widest_first', 'Axes', 'principal_axes']
 
 # %% ../../nbs/clustering/71_spectrum.ipynb #487f04bf
 def log_normalised(
@@ -55,6 +55,11 @@ def residual_spread(logs: sparse.csr_matrix, basis: NDArray[np.float32]) -> Floa
     left = squares - np.square(logs.T @ basis, dtype=float).sum(axis=1)
     rounding = 1e-5 * squares + 1e-12
     return np.asarray(np.sqrt(np.maximum(left, rounding) / logs.shape[0]))
+
+
+def widest_first(logs: sparse.csr_matrix, basis: NDArray[np.float32]) -> Codes:
+    """The genes, from the greatest residual spread to the least."""
+    return np.argsort(-residual_spread(logs, basis), kind="stable")
 
 # %% ../../nbs/clustering/71_spectrum.ipynb #b1e0cff2
 class Axes(NamedTuple):

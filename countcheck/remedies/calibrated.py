@@ -136,9 +136,12 @@ def calibrated_markers(
 ) -> CalibratedMarkers:
     """Keep the pipeline's clusters that a gap supports, and find their markers.
 
-    `alpha` bounds the chance of splitting any single population. `batch` is a column
-    of `obs` or a value for each cell; the default is `obs["batch"]`, if present. Each
-    side of a split needs `min_cells` cells, and a test uses a sample of `max_cells`.
+    `pipeline` is any function `(adata, rng) -> Markers`, by default the standard one.
+    It is rerun on null draws, and only its labels are used. `alpha` bounds the chance
+    of splitting any single population. `batch` is a column of `obs` or a value for
+    each cell; the default is `obs["batch"]`, if present. Each side of a split needs
+    `min_cells` cells, and a split is tested on a sample of at most `max_cells`.
+    Gene q-values and intervals take the supported clusters as given.
     """
     pipeline = StandardPipeline() if pipeline is None else pipeline
     if isinstance(pipeline, type) or not callable(pipeline):

@@ -32,6 +32,11 @@ def _window(distance: Floats, width: Any) -> Floats:
 _WINDOWS = _window(_GRID[:, None] - _GRID, _WIDTHS[:, None, None])
 
 
+def _window_counts(x: Floats) -> Floats:
+    """The cells in a window of each width, at each place on the grid."""
+    return np.asarray(_WINDOWS @ np.diff(np.sort(x).searchsorted(_EDGES)))
+
+
 def _lower_peak(left: Floats, right: Floats) -> Floats:
     """At each place, the lower of the highest counts to its left and to its right."""
     from_right = np.maximum.accumulate(right[..., ::-1], axis=-1)[..., ::-1]
@@ -44,18 +49,24 @@ class Gap(NamedTuple):
     score: float = 0.0
     cut: float = np.nan  # where it lies
 
+
+def _quartiles(x: Floats) -> Floats:
+    """The three quartiles, without the overhead of `np.quantile` on a few cells."""
+    places = (len(x) - 1) * np.array([0.25, 0.5, 0.75])
+    return np.asarray(np.interp(places, np.arange(len(x)), np.sort(x)))
+
 # %% ../../nbs/remedies/30_gaps.ipynb #b6744cee
 def find_gap(position: Floats, side: Flags, batch: Codes | None = None) -> Gap:
     """The deepest gap between the cells that `side` marks and the others."""
-    start, end = np.median(position[~side]), np.median(position[side])
+    first, second = _quartiles(position[~side]), _quartiles(position[side])
+    start, end = first[1], second[1]
     if start == end:
         return Gap()
     x = (position - start) / (end - start)
-    left, right = (_WINDOWS @ np.histogram(x[s], _EDGES)[0] for s in (~side, side))
+    left, right = _window_counts(x[~side]), _window_counts(x[side])
     peak, valley = _lower_peak(left, right), left + right
-    between = (_GRID > np.quantile(x[~side], 0.75)) & (
-        _GRID < np.quantile(x[side], 0.25)
-    )
+    first, second = (first - start) / (end - start), (second - start) / (end - start)
+    between = (_GRID > first.max()) & (_GRID < second.min())
     scores = np.where(between & (valley <= peak / 2), gap_score(peak, valley), 0)
     width, cut = np.unravel_index(scores.argmax(), scores.shape)
     score = scores[width, cut]
