@@ -23,7 +23,7 @@ def timed(name, adata):
 
 
 if __name__ == "__main__":
-    cc.calibrated_markers(make_scenario("groups").sample(0), rng=0)  # compiles
+    cc.calibrated_markers(make_scenario("groups").sample(0), progress=False)  # compiles
     files = {"cell line": "cellline_scshc577", "read counts": "smartseq2_mesc"}
     sets = {"example": cc.example_counts()} | {
         name: ad.read_h5ad(real_data(f"cells/{file}.h5ad"))

@@ -92,18 +92,21 @@ class Copula:
             raise ValueError(
                 f"loadings has {len(self.loadings)} rows for {genes} genes."
             )
-        if not self.loaded.any():
+        if not (self.loaded.any() and margins.rates.any()):
             return margins.draw(rng)
-        weights, blocks = self._weights.astype(np.float32), margins.blocks()
+        live = np.flatnonzero(margins.rates.any(axis=0)).astype(np.int32)
+        weights, blocks = self._weights[live].astype(np.float32), margins.blocks()
         own = np.sqrt((1 - np.square(weights).sum(axis=1)).clip(0))
         drawn = draw_factors(cells, self.loadings.shape[1], rng)
         activity = np.column_stack([depth_factor(margins), drawn]).astype(np.float32)
-        depth, size = margins.depth.astype(float), margins.size.astype(float)
+        depth, size = margins.depth.astype(float), margins.size[live].astype(float)
         parts = []
         for block in blocks:
             shared = activity[block] @ weights.T
-            rates = margins.rates[margins.stratum[block[0]]]
-            parts.append(draw_block(shared, own, depth[block], rates, size, rng))
+            rates = margins.rates[margins.stratum[block[0]], live]
+            part = draw_block(shared, own, depth[block], rates, size, rng)
+            entries = part.data, live[part.indices], part.indptr
+            parts.append(sparse.csr_matrix(entries, shape=(len(block), genes)))
         stacked = sparse.vstack(parts, format="csr")
         del parts
         return stacked[np.argsort(np.concatenate(blocks))]
