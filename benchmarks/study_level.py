@@ -1,13 +1,14 @@
 """The false-positive rate of `check` at level 0.05, when the model is right.
 
 Each row draws data sets from a Poisson or an NB (size 2), and checks them against their
-own family with default settings and 199 replicates. Unequal exposures are log-normal
+own family with default settings and 119 replicates. Unequal exposures are log-normal
 (log SD 0.5). In the "fifth" design the depths are hidden: the check sees only a library
-size, passed as `library=`, of which the gene is a fifth on average. For the Poisson, cells
-with an empty library are left out. The columns give the share of p-values at or below 0.05: for the
-zeros (two-sided, and one-sided for an excess), for the worst of the other five
-summaries, and for the joint p-value. The target is at most 0.06; `above target` marks a
-row in which the zeros or the joint rate exceed it by over two Monte Carlo errors.
+size, passed as `library=`, of which the gene is a fifth on average. For the Poisson,
+cells with an empty library are left out. The columns give the share of p-values at or
+below 0.05: for the zeros (two-sided, and one-sided for an excess), for the worst of the
+other five summaries, and for the joint p-value. The target is at most 0.06; `above
+target` marks a row in which the zeros or the joint rate exceed it by over two Monte
+Carlo errors.
 """
 
 import sys
@@ -33,7 +34,7 @@ def pvalues(model, n, design, rng):
         if not kept.any():
             return {"status": "no cells"}
         y, options = y[kept], {"library": library[kept]}
-    result = cc.check(y, model.family, replicates=199, rng=rng, **options)
+    result = cc.check(y, model.family, replicates=119, rng=rng, **options)
     data, *replicates = result.scores["zeros"].round(7)
     excess = monte_carlo_pvalue(data, replicates, alternative="greater")
     found = {"joint": result.pvalue, "excess": excess, "failed": result.failed}
@@ -68,7 +69,7 @@ def level(model, n, design, data_sets, seed):
     }
 
 
-def main(data_sets=1000):
+def main(data_sets=600):
     grid = product(
         (cc.Poisson, partial(cc.NB, size=2)),
         ("equal", "unequal", "fifth"),

@@ -219,3 +219,25 @@ def test_names_stay_text():
 def test_bad_input(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         cc.check(**{"y": Y, "family_or_model": "nb"} | arguments)
+
+
+@pytest.mark.parametrize("truth", [cc.Poisson(2), cc.NB(2, 5)])
+def test_a_fifth_of_a_small_library_is_not_a_misfit(truth):
+    """With 30,000 cells, a depth that is taken as known gives scores past 5 SD."""
+    rng = np.random.default_rng(0)
+    depth = rng.lognormal(0, 0.5, 30_000)
+    y, others = truth.sample(30_000, depth, rng), rng.poisson(8 * depth)
+    kept = (y + others > 0) | (truth.family == "nb")
+    y, library = y[kept], (y + others)[kept]
+    scores = cc.check(y, truth.family, library=library, replicates=39, rng=0).scores
+    gaps = (scores.iloc[0] - scores[1:].mean()) / scores[1:].std()
+    assert (gaps[["zeros", "dispersion"]].abs() < 4).all()
+    naive = cc.check(y[library > 0], truth.family, library[library > 0], replicates=39)
+    assert naive.pvalue <= 0.05 and "library=" in naive.summary()
+
+
+def test_no_zeros_at_a_high_mean_could_have_failed():
+    table = cc.check([28, 30, 32, 35, 25], "poisson", rng=0).table
+    assert table.loc["zeros", ["pvalue", "can_fail"]].tolist() == [1, True]
+    hurdle = cc.check([28, 30, 32, 35], "hurdle-nb", covariates=[0, 0, 1, 1], rng=0)
+    assert not hurdle.table.loc["zeros", "can_fail"]

@@ -93,7 +93,10 @@ def compare(
     replicates: int = 999,
     rng: Any = None,
 ) -> Comparison:
-    """Fit and check each family, and test it against its rivals."""
+    """Fit and check each family, and test it against its rivals.
+
+    `.standing` lists the families that no rival beats; `.tests` holds each test.
+    """
     names, seed = _family_names(families), root_seed(rng)
     options = dict(data=data, alpha=alpha, replicates=replicates, rng=seed)
     checks = {name: check(y, name, exposure, covariates, **options) for name in names}

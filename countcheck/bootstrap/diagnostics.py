@@ -72,7 +72,10 @@ def flag_rate(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> FlagRate:
-    """The share of data sets from `model` for which `rule(y)` is true."""
+    """The share of data sets from `model` for which `rule(y)` is true.
+
+    A rule with parameters named `exposure` or `rng` is given those too.
+    """
     scale, mechanism = _setting(rule, model, n, exposure)
     wanted = requested(rule, ("exposure", "rng"))
     run = run_replicates(

@@ -26,7 +26,14 @@ from ..models.fitting import fit
 from ..models.results import Fit
 
 # %% auto #0
-__all__ = ['Subject', 'as_subject', 'own_statistics']
+__all__ = ['zeros_are_coarse', 'Subject', 'as_subject', 'own_statistics']
+
+# %% ../../nbs/bootstrap/66_subjects.ipynb #f2793cf3
+def zeros_are_coarse(means: NDArray[np.float64]) -> bool:
+    """Whether the zeros of Poisson cells with these means take too few values."""
+    p0 = np.exp(-means)
+    explained = (means @ p0) ** 2 / max(means.sum(), 1e-300)
+    return bool(min(explained, p0 @ (1 - p0) - explained) < 1)
 
 # %% ../../nbs/bootstrap/66_subjects.ipynb #1173de63
 @dataclass(frozen=True, eq=False)
@@ -41,10 +48,13 @@ class Subject:
     library: NDArray[np.int64] | None = None  # total counts that include y
     notes: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def given_total(self) -> bool:
-        poisson = self.model.family == "poisson"
-        return self.refit and poisson and np.size(self.model.mu) == 1
+        model = self.model
+        if not self.refit or model.family != "poisson" or np.size(model.mu) > 1:
+            return False
+        means = np.broadcast_to(model.count_mean(self.exposure), len(self.y))
+        return self.library is not None or zeros_are_coarse(means)
 
     @cached_property
     def edges(self) -> NDArray[np.int64]:
@@ -60,9 +70,10 @@ class Subject:
             if depth_is_rough(others := self.library - self.y):
                 options["sampler"] = depth_sampler(self.model, self.exposure, others)
         source = self.fit or self.model
-        return simulate_refits(
-            source, replicates, rng=seed, refit=self.refit, **options
-        )
+        run = simulate_refits(source, replicates, rng=seed, refit=self.refit, **options)
+        if not run.converged[0] or (self.fit and not self.fit.converged):
+            raise ValueError(f"the {source.family} fit of y failed: nothing to check")
+        return run
 
     def model_of(self, y: NDArray[np.int64]) -> CountModel:
         """The model that the analysis would hold after seeing `y`."""
@@ -117,23 +128,14 @@ def _fit_in_library(
 def _library_hint(fitted: Fit) -> list[str]:
     """A note if the exposures look like libraries of which the gene fills much."""
     seen, totals = fitted.y > 0, fitted.exposure
-    if (
-        totals is None
-        or not seen.any()
-        or (totals % 1).any()
-        or (totals < fitted.y).any()
-    ):
+    if totals is None or (totals % 1).any() or (totals < fitted.y).any():
         return []
-    if not fills_library(fitted.y[seen], totals[seen]):
+    if not (seen.any() and fills_library(fitted.y[seen], totals[seen])):
         return []
     return ["If the exposures are totals that include y, pass them as library=."]
 
 
 def _of_fit(fitted: Fit, refit: bool, **rest: Any) -> Subject:
-    if not fitted.converged:
-        raise ValueError(
-            f"the {fitted.family} fit of y failed, so it cannot be checked"
-        )
     return Subject(fitted.y, fitted.exposure, fitted.model, fitted, refit, **rest)
 
 

@@ -45,9 +45,10 @@ def without_rounding(feature: Feature) -> Feature:
 def can_fail(feature: Feature, fitted: bool) -> bool:
     """False if the fit matches this summary, or no replicate differs in it."""
     scores = feature.scores[np.isfinite(feature.scores)]
-    agrees = math.isclose(feature.observed, feature.expected, rel_tol=1e-5)
-    matched = fitted and scores[0] == 0 and agrees
-    return not (matched or np.allclose(scores, scores[0], rtol=1e-7, atol=0))
+    if scores[0] == 0:  # matched; or no zeros where hardly any were expected
+        agrees = math.isclose(feature.observed, feature.expected, rel_tol=1e-5)
+        return not (fitted and agrees)
+    return bool(np.ptp(scores) > 1e-7 * abs(scores[0]))
 
 # %% ../../nbs/bootstrap/67_verdicts.ipynb #0110f7de
 def judge(
