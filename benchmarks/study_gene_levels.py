@@ -3,8 +3,8 @@
 Each row simulates 1,500 independent null genes and gives the share with a p-value of at
 most 0.05 (Monte Carlo error 0.006) and 0.01 (0.003). Means are log-uniform from 0.05 to
 50, NB sizes from 0.3 to 30, and log depths have SD 0.45. With groups, each of five has
-its own mean and size. "A fifth of the library" simulates 600 matrices (error 0.009 and
-0.004) with libraries of about 25, and takes the one large gene's p-value from each.
+its own mean and size. "A fifth of the library" simulates 400 matrices (error 0.011 and
+0.005) with libraries of about 5 or 25, and takes the large gene's p-value from each.
 """
 
 import numpy as np
@@ -31,11 +31,13 @@ def null_genes(family, cells, groups, rng, genes=1500):
     return found.table["zeros_pvalue"].to_numpy()
 
 
-def large_gene(family, cells, rng, matrices=600):
+def large_gene(family, cells, rng, matrices=400, mean=5):
     pvalues = []
     for _ in range(matrices):
         depth = rng.lognormal(0, 0.45, cells)
-        counts = np.c_[draw(family, 5 * depth, 2, rng), rng.poisson(20 * depth)]
+        counts = np.c_[
+            draw(family, mean * depth, 2, rng), rng.poisson(4 * mean * depth)
+        ]
         found = cc.check_genes(counts, family, rng=rng, **QUICK | {"replicates": 199})
         pvalues.append(found.table["zeros_pvalue"].iloc[0])
     return np.array(pvalues)
@@ -54,7 +56,9 @@ if __name__ == "__main__":
             rows.append(
                 row(family, cells, setting, null_genes(family, cells, groups, rng))
             )
-        for cells in (100, 2700):
-            pvalues = large_gene(family, cells, rng)
-            rows.append(row(family, cells, "a fifth of the library", pvalues))
+        for cells, mean in [(100, 5), (2700, 1), (2700, 5)]:
+            pvalues = large_gene(family, cells, rng, mean=mean)
+            rows.append(
+                row(family, cells, f"a fifth of a library of {5 * mean}", pvalues)
+            )
     save("gene_levels", rows)

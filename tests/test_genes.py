@@ -197,3 +197,14 @@ def test_memory_follows_the_nonzeros():
 def test_bad_input(adata, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         cc.check_genes(**{"data": adata} | options)
+
+
+@pytest.mark.parametrize("family", ["poisson", "nb", "zinb"])
+@pytest.mark.parametrize(
+    "counts",
+    [[[3, 1]], [[0, 0], [0, 1]], [[2], [0], [5]], [[10**9, 0], [0, 1], [5, 10**9]]],
+    ids=str,
+)
+def test_degenerate_matrices(counts, family):
+    found = cc.check_genes(np.array(counts), family, replicates=60, **QUIET)
+    assert found.table["zeros_pvalue"].between(1 / 61, 1).all()

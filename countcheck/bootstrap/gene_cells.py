@@ -28,6 +28,7 @@ class CellGroup(NamedTuple):
     members: NDArray[np.intp]  # their positions in the matrix
     design: Floats
     exposure: Floats
+    empty_design: Floats  # the design of the group's cells that have an empty library
 
 
 class Cells(NamedTuple):
@@ -75,16 +76,20 @@ def describe_cells(
     labels = (
         np.zeros(adata.n_obs) if groups is None else per_cell(groups, adata, "groups")
     )
-    used = np.flatnonzero(values > 0)
     if not matrix.nonzeros.any():
         raise ValueError("data has no counts: every entry is zero.")
-    found = []
-    for label, part in pd.Series(used).groupby(np.asarray(labels)[used]):
-        members = part.to_numpy()
-        found.append(CellGroup(label, members, design.white[members], values[members]))
-    if groups is not None and len(found) > len(used) / 2:
+    found, used = [], values > 0
+    for label, part in pd.Series(range(adata.n_obs)).groupby(np.asarray(labels)):
+        cells = part.to_numpy()
+        members, empty = cells[used[cells]], cells[~used[cells]]
+        if len(members):
+            designs = design.white[members], design.white[empty]
+            found.append(
+                CellGroup(label, members, designs[0], values[members], designs[1])
+            )
+    if groups is not None and len(found) > used.sum() / 2:
         raise ValueError(
-            f"groups has {len(found):,} labels for {len(used):,} cells, "
+            f"groups has {len(found):,} labels for {used.sum():,} cells, "
             "which leaves too few cells in a group to fit."
         )
     return Cells(found, in_library, design.names[1:], words)

@@ -57,15 +57,14 @@ def _deal(
 def molecule_sampler(exposure: Floats, total: int, *, replace: bool) -> Sampler:
     """Deals `total` molecules to cells. Without `replace`, exposures are libraries."""
     n, bounds = len(exposure), np.r_[0, np.cumsum(exposure)]
-    too_long = bounds[-1] >= 1e9  # for NumPy's draws without replacement
-    if total > 25 * n and (replace or (too_long and total < 0.01 * bounds[-1])):
-        shares = exposure / bounds[-1]
-        return dense_sampler(lambda k, rng: rng.multinomial(total, shares, k), n)
-    if total > 60 * n and not too_long:
+    if total > 60 * n and not replace and bounds[-1] < 1e9:
         urn = exposure.astype(int)
         return dense_sampler(
             lambda k, rng: rng.multivariate_hypergeometric(urn, total, k), n
         )
+    if total > (25 if replace else 60) * n:
+        shares = exposure / bounds[-1]
+        return dense_sampler(lambda k, rng: rng.multinomial(total, shares, k), n)
     room = min(n, total) + 1
 
     def draw(replicates: int, rng: np.random.Generator) -> Batch:

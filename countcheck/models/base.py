@@ -77,7 +77,7 @@ class CountModel:
     @property
     def extra_zero(self) -> Parameter:
         """The zero part's own probability: pi, p0, or 0 if there is no such part."""
-        return 0.0
+        return getattr(self, "p0" if self.zero_part == "hurdle" else "pi", 0.0)
 
     def log_zero_given(self, log_f0: Floats) -> Floats:
         """log P(0), given that of the count part."""
@@ -91,7 +91,7 @@ class CountModel:
         """One count for each mean: a gamma rate, then Poisson sampling."""
         if self.size < np.inf:
             mean = mean * (rng.standard_gamma(self.size, mean.shape) / self.size)
-        return rng.poisson(mean)
+        return rng.poisson(np.minimum(mean, 1e18))  # NumPy's limit
 
     def count_mean(self, exposure: Any = None, n: int = 1) -> Floats:
         """The count part's mean in each cell. `n` is the number of cells, if known."""

@@ -43,10 +43,6 @@ class ZeroInflated(CountModel):
     zero_part = "inflated"
     pi: Parameter
 
-    @property
-    def extra_zero(self) -> Parameter:
-        return self.pi
-
     def log_scale_given(self, log_f0: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log1p(-self.pi) + np.zeros_like(log_f0)
@@ -94,7 +90,7 @@ def draw_positive(
     used = size * np.expm1(hazard / size)  # the mean spent before the first arrival
     # One arrival is evidence about the cell's gamma rate: its shape grows by 1.
     rate = rng.standard_gamma(size + 1, mean.shape) / (size + used)
-    return 1 + rng.poisson(rate * np.maximum(mean - used, 0))
+    return 1 + rng.poisson(np.clip(rate * (mean - used), 0, 1e18))
 
 # %% ../../nbs/models/01_families.ipynb #c1b7db8d
 class Hurdle(CountModel):
@@ -102,10 +98,6 @@ class Hurdle(CountModel):
 
     zero_part = "hurdle"
     p0: Parameter
-
-    @property
-    def extra_zero(self) -> Parameter:
-        return self.p0
 
     def log_scale_given(self, log_f0: Floats) -> Floats:
         with np.errstate(divide="ignore"):

@@ -35,8 +35,12 @@ def plot_zeros(table: pd.DataFrame, cells: int, *, ax: Axes | None = None) -> Ax
         shares = genes["expected_zeros"] / cells, genes["zeros"] / cells
         style: Any = {"color": colour, "marker": marker, "alpha": 0.7, "linewidth": 0}
         ax.scatter(
-            *shares, s=12, label=f"{label} ({len(genes):,})", rasterized=True, **style
+            *shares,
+            s=10 if marker == "o" else 26,
+            label=f"{label} ({len(genes):,})",
+            rasterized=True,
+            **style,
         )
     ax.plot([0, 1], [0, 1], color=REFERENCE, linewidth=0.8)
-    ax.legend(frameon=False, loc="lower right", markerscale=1.6)
+    ax.legend(frameon=False, loc="lower right")
     return ax
