@@ -30,6 +30,7 @@ export: $(READY)  ## write countcheck/ from the notebooks
 	$(RUN) ruff format .
 	$(RUN) nbdev-clean
 	$(RUN) nbdev-export
+	find countcheck -name "*.nb[ic]" -delete  # numba misses changes across files
 
 refresh: export  ## rerun the notebooks in NB (default: all) and store their outputs
 	$(RUN) python -m scripts.notebooks $(NB)
