@@ -28,7 +28,8 @@ PEERS = {
 
 
 def timed(task, size, ours, peer_name, peer):
-    mine, theirs = seconds(ours, budget=0.04), seconds(peer, budget=0.04)
+    budget = 0.5 if "large" in sys.argv else 0.04
+    mine, theirs = seconds(ours, budget=budget), seconds(peer, budget=budget)
     names = ["task", "size", "seconds", "peer", "peer_seconds", "speedup"]
     return dict(
         zip(names, [task, size, mine, peer_name, theirs, theirs / mine], strict=True)

@@ -160,7 +160,8 @@ def _carry_on(
     """Simulate until the test ends or has drawn `target` replicates."""
     rng = stream(study.seed, gene, test.drawn)
     samplers = [(part.layout, _sampler(study, part)) for part in parts]
-    at_once = min(sampler.at_once for _, sampler in samplers)
+    entries = sum(sampler.entries for _, sampler in samplers)  # all are held at once
+    at_once = min(2**22 // entries + 1, *(sampler.at_once for _, sampler in samplers))
     while test.running and test.drawn < target:
         size = min(max(test.drawn, 48), at_once, target - test.drawn)
         fits = [layout.fit(study.family, s.draw(size, rng)) for layout, s in samplers]

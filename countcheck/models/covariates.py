@@ -129,7 +129,7 @@ def _whiten(names: list[str], values: Floats, name: str) -> Design:
     return Design(("Intercept", *names), white.T, centre, whitener)
 
 
-_NO_CENTRE, _NO_WHITENER = np.empty(0), np.empty((0, 0))
+_ONE, _NO_CENTRE, _NO_WHITENER = np.ones(1).tobytes(), np.empty(0), np.empty((0, 0))
 
 
 def as_design(
@@ -142,7 +142,8 @@ def as_design(
 ) -> Design:
     """The design for `n` cells, from None, an array, a table or a formula on `data`."""
     if covariates is None:
-        return Design(("Intercept",), np.ones((n, 1)), _NO_CENTRE, _NO_WHITENER)
+        ones = np.ndarray((n, 1), float, _ONE, strides=(0, 0))  # takes no memory
+        return Design(("Intercept",), ones, _NO_CENTRE, _NO_WHITENER)
     if isinstance(covariates, str):
         covariates = _from_formula(covariates, align(data, index, "data"), name)
     elif isinstance(covariates, dict | pd.Categorical):

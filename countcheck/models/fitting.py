@@ -38,9 +38,10 @@ def _fit_designs(
     form = form_of(family, zero.white)
     if not form and count.white.shape[1] == 1 and exposure is not None:
         # Exposures change a Poisson's likelihood only by a shift and a constant.
-        equal, mean = _fit_designs(y, family, None, count, zero), exposure.mean()
-        theta = equal.theta - [np.log(mean), 0, 0]
-        loglik = equal.summary_loglik + float(y @ np.log(exposure / mean))
+        equal = _fit_designs(y, family, None, count, zero)
+        theta, shift = equal.theta.copy(), np.log(exposure.sum() / len(y))
+        theta[0] -= shift
+        loglik = equal.summary_loglik + float(y @ np.log(exposure) - y.sum() * shift)
         return Fit(family, y, exposure, count, zero, theta, True, loglik)
     rows, placement = build_rows(count.white, zero.white, exposure, FINE)
     # Lesser peaks are a trait of small samples, where more starts also cost little.
