@@ -1,7 +1,7 @@
 """Level and coverage of the selective tests, on one normal population.
 
-Each row is 2,000 data sets of 60 rows and 10 features, whose correlation halves with each
-step between them. The rows are cut into 3 clusters, and clusters 0 and 1 are
+Each row is 2,000 data sets of 60 rows and 10 features, whose correlation halves with
+each step between them. The rows are cut into 3 clusters, and clusters 0 and 1 are
 compared. The covariance is given, or estimated from all rows. With 2,000 data sets, a
 rate near 0.05 or 0.95 has a Monte Carlo standard error of 0.005. The verdict compares
 the p-values' distribution with a simultaneous 95% band.
