@@ -52,7 +52,7 @@ def as_labels(labels: Any) -> pd.Series:
 # %% ../../nbs/clustering/52_markers.ipynb #18d43446
 def align_labels(labels: pd.Series, cells: pd.Index) -> pd.Series:
     """`labels` in the order of `cells`, missing for those that were left out."""
-    if isinstance(labels.index, pd.RangeIndex):
+    if isinstance(labels.index, pd.RangeIndex) and labels.index.step == 1:
         if len(labels) != len(cells):
             raise ValueError(
                 f"labels has {len(labels)} entries for {len(cells)} cells. If cells "
@@ -61,6 +61,7 @@ def align_labels(labels: pd.Series, cells: pd.Index) -> pd.Series:
         return labels.set_axis(cells)
     if labels.index.equals(cells):
         return labels
+    labels = labels.rename(index=str)
     unknown = labels.index.difference(cells)
     if len(unknown):
         raise ValueError(f"labels names cells that the data lacks: {unknown[0]!r}, ...")
@@ -102,7 +103,12 @@ def _as_table(table: Any, clusters: pd.Index) -> pd.DataFrame:
 # %% ../../nbs/clustering/52_markers.ipynb #7f8ba522
 @dataclass(frozen=True, repr=False, eq=False)
 class Markers(Result):
-    """Cluster labels, and a table of the marker tests between the clusters."""
+    """Cluster labels, and a table of the marker tests between the clusters.
+
+    `labels` is a Series indexed by the cells kept, or an array with a label for every
+    cell. `table` needs gene, group, reference (a label or "rest") and pvalue, and may
+    have qvalue, score, estimate, low and high. `scale` says what `estimate` estimates.
+    """
 
     labels: pd.Series  # indexed by the cells kept; or an array, one label an input cell
     table: pd.DataFrame  # the reported tests
@@ -151,7 +157,8 @@ class Markers(Result):
     ) -> AnnData:
         """A copy of `adata` with these results where scanpy's marker plots look.
 
-        Scanpy holds one reference at a time; name it if the table has several.
+        Cells without a label become "unassigned". Scanpy holds one reference at a
+        time; name it if the table has several.
         """
         table = self.table.assign(qvalue=self.qvalues(adata.n_vars))
         references = [str(name) for name in table["reference"].unique()] or [REST]

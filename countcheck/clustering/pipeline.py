@@ -45,7 +45,10 @@ class StandardPipeline:
     """Filter, normalise, select genes, embed, cluster and test: scanpy's recipe.
 
     Any step may be replaced by your own function. `None` skips `normalize`, `select`
-    or `embed`. Without `normalize`, the data need not be counts.
+    or `embed`. Without `normalize`, the data need not be counts. `cluster` may be
+    `Leiden()`, `KMeans(k)` or `Ward(k)`; `contrasts` "rest", "pairs" or "extreme";
+    `test` "wilcoxon", "wilcoxon-uncorrected", "welch" or "counts"; and `keep` a
+    `MarkerFilter`.
     """
 
     min_genes: int = 1  # drop cells with fewer detected genes
@@ -82,8 +85,11 @@ class StandardPipeline:
             check_choice(self.test, "test", TESTS)
         if isinstance(self.contrasts, str):
             check_choice(self.contrasts, "contrasts", CONTRASTS)
-        elif any(np.shape(p) != (2,) or str(p[0]) == str(p[1]) for p in self.contrasts):
-            raise ValueError("contrasts must list pairs of different labels.")
+        else:
+            pairs = list(self.contrasts)
+            if any(np.shape(p) != (2,) or str(p[0]) == str(p[1]) for p in pairs):
+                raise ValueError("contrasts must list pairs of different labels.")
+            object.__setattr__(self, "contrasts", pairs)
         if self.batch is not None and self.test != "counts":
             raise ValueError('Only test="counts" compares within batch.')
 

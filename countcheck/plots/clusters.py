@@ -41,6 +41,7 @@ def plot_cells(
         texts,
         title="cluster",
         frameon=False,
+        markerscale=1.6,
         bbox_to_anchor=(1, 1),
         loc="upper left",
     )

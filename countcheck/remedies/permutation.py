@@ -124,7 +124,8 @@ def permutation_test(
     """Test a pipeline's markers by running it again on shuffled counts.
 
     Name `genes` before looking at the results. Each costs `permutations` runs, unless
-    they are shuffled `together`.
+    they are shuffled `together`. Counts move within `batch`, among `stratum_size` cells
+    of similar depth. The result's `qvalue` is a family-wise p-value.
     """
     pipeline = StandardPipeline() if pipeline is None else pipeline
     check_pipeline(pipeline)

@@ -47,7 +47,9 @@ def _as_markers(found: Any, genes: pd.Index) -> Markers:
 class SplitPipeline:
     """Run `pipeline` on one part of the counts, and test what it chose on the other.
 
-    `pipeline(adata, rng)` may return `Markers`, or just a label for each cell.
+    `pipeline(adata, rng)` may return `Markers`, or just a label for each cell. It gets
+    `share` of the counts. `size` is the genes' negative binomial size: estimated by
+    default, `numpy.inf` for Poisson. Tests compare within `batch`, or `obs["batch"]`.
     """
 
     pipeline: Callable[..., Any] = field(default_factory=StandardPipeline)
