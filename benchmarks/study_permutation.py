@@ -2,10 +2,9 @@
 
 Each is audited as a pipeline, on hand-written scenarios of 150 cells and 60 genes whose
 depth varies widely, wrapped around 2-means with the Wilcoxon test. The permutation
-tests use 19 shuffles, so a discovery means beating them all. Shuffling every gene
-within strata of total depth is only approximately exchangeable, which is the reason for
-this study. The last row audits `ValidationPipeline()` on the independent null fitted to
-pbmc3k.
+tests use 19 shuffles, so a discovery means beating them all. Shuffling within strata of
+estimated depth is only approximately exchangeable, which is the reason for this study.
+The last row audits `ValidationPipeline()` on the independent null fitted to pbmc3k.
 """
 
 import countcheck as cc
@@ -36,9 +35,9 @@ def main():
     studies = [
         ("no remedy", NAIVE, independent, 100),
         ("shuffle every gene", permuting(), independent, 200),
-        ("shuffle one null gene", permuting(genes="gene_0"), groups, 100),
+        ("shuffle one null gene", permuting(genes="gene_0"), groups, 200),
         ("validation, top 3", ValidationPipeline(NAIVE, top=3), independent, 200),
-        ("validation, defaults", ValidationPipeline(), fitted, 40),
+        ("validation, defaults", ValidationPipeline(), fitted, 30),
     ]
     rows = []
     for method, pipeline, scenario, replicates in studies:

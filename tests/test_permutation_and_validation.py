@@ -22,6 +22,10 @@ TYPES = make_scenario(
 )
 
 
+def dense(adata):
+    return pd.DataFrame(adata.X.toarray(), adata.obs_names, adata.var_names)
+
+
 def halves(adata, rng):
     """Double dipping at its cheapest: split at the median of the genes' total."""
     x = adata.X.toarray()
@@ -50,16 +54,16 @@ def test_pvalues_are_uniform_although_the_pipeline_double_dips(options):
 def test_counts_move_only_within_batch_and_depth(genes):
     adata, seen = TYPES.sample(0), []
     adata.obs["batch"] = np.arange(120) % 2
-    counts = adata.to_df()
+    counts = dense(adata)
 
     def spy(adata, rng):
-        seen.append(adata.to_df())
+        seen.append(dense(adata))
         return halves(adata, rng)
 
     permutation_test(
         adata, spy, genes=genes, stratum_size=20, permutations=1, rng=0, n_jobs=1
     )
-    depth = counts.drop(columns=genes or []).sum(axis=1)
+    depth = np.log1p(counts.drop(columns=genes or [])).sum(axis=1)
     strata = [
         adata.obs["batch"],
         (depth.groupby(adata.obs["batch"]).rank("first") - 1) // 20,
@@ -108,7 +112,7 @@ def test_one_cluster_shows_nothing(genes):
 
 
 def test_transferred_labels_ignore_the_tested_genes_entirely():
-    old, new = TYPES.sample(0), TYPES.sample(1).to_df()
+    old, new = TYPES.sample(0), dense(TYPES.sample(1))
     changed = new.assign(gene_39=new["gene_39"].to_numpy()[::-1] * 1000)
     first, second = (
         transfer_labels(old, TYPES.truth.groups, cells, without="gene_39")

@@ -76,7 +76,7 @@ def test_the_data_stay_as_they_were_whatever_the_steps_do(adata):
 
 
 def test_filtered_cells_and_genes_get_no_label_and_no_row(adata):
-    counts = adata.to_df()
+    counts = pd.DataFrame(adata.X.toarray(), adata.obs_names, adata.var_names)
     counts.iloc[:4] = 0
     counts.iloc[6:, 0] = 0
     found = StandardPipeline()(counts, 0)

@@ -1,19 +1,18 @@
 """StandardPipeline and Markers against scanpy itself."""
 
-from dataclasses import replace
-
 import anndata
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
+from sklearn.metrics import adjusted_rand_score
 
 from countcheck import Markers, StandardPipeline, example_counts
 from countcheck.clustering.clusterers import Leiden
 from countcheck.clustering.filters import MarkerFilter
-from countcheck.clustering.graph import neighbor_graph
-from countcheck.clustering.steps import PCA, LogNormalize, VariableGenes
+from countcheck.clustering.graph import communities, neighbor_graph
+from countcheck.clustering.steps import PCA, VariableGenes
 
 pytestmark = pytest.mark.filterwarnings("ignore:::scanpy")
 
@@ -62,35 +61,53 @@ def clustered(counts):
     return scanpy_clusters(counts)
 
 
+def assert_same_clustering(ours, counts, theirs):
+    """Each step, given scanpy's input, gives scanpy's output.
+
+    Leiden can turn a rounding difference into other random choices, so the whole chain
+    is only required to agree about as well as two seeds do.
+    """
+    values, leiden = ours.normalize(counts[:, theirs.var_names].X), ours.cluster
+    assert abs(values - theirs.X).max() < 1e-5
+    np.testing.assert_array_equal(ours.select(values), theirs.var["highly_variable"])
+    components, graph = theirs.obsm["X_pca"], theirs.obsp["connectivities"]
+    np.testing.assert_allclose(abs(ours.embedding(counts)), abs(components), atol=2e-3)
+    assert abs(neighbor_graph(components, leiden.n_neighbors) - graph).max() < 1e-4
+    found = communities(
+        graph,
+        resolution=leiden.resolution,
+        iterations=leiden.iterations,
+        seed=leiden.seed,
+    )
+    assert list(found.astype(str)) == list(theirs.obs["leiden"])
+    assert adjusted_rand_score(ours.labels(counts), theirs.obs["leiden"]) > 0.8
+
+
 def test_default_recipe_matches(counts, clustered):
-    found = StandardPipeline()(counts, 0)
-    assert list(found.labels) == list(clustered.obs["leiden"])
-    assert_same_tests(found, ranked(clustered))
+    assert_same_clustering(StandardPipeline(), counts, clustered)
+    found, adata = StandardPipeline()(counts, 0), clustered.copy()
+    adata.obs["ours"] = found.labels
+    assert_same_tests(found, ranked(adata, "ours"))
 
 
 def test_default_recipe_matches_on_pbmc3k(data_dir):
     counts = anndata.read_h5ad(data_dir / "cells/pbmc3k.h5ad")
-    clustered, found = scanpy_clusters(counts), StandardPipeline()(counts, 0)
-    assert list(found.labels) == list(clustered.obs["leiden"])
+    clustered = scanpy_clusters(counts)
+    assert_same_clustering(StandardPipeline(), counts, clustered)
     groups = ["0", "7"]  # scanpy's tie correction takes its time for each cluster
-    some = replace(found, table=found.table[found.table.group.isin(groups)])
-    assert_same_tests(some, ranked(clustered, groups=groups))
+    tests = StandardPipeline(contrasts=[(group, "rest") for group in groups])
+    found = tests.markers(counts, clustered.obs["leiden"])
+    assert_same_tests(found, ranked(clustered, groups=groups))
 
 
-def test_each_step_matches_with_other_settings(counts):
+def test_other_settings_match(counts):
     theirs = scanpy_clusters(counts, 200, 10, 8, resolution=0.5, random_state=3)
     ours = StandardPipeline(
         select=VariableGenes(200),
         embed=PCA(10),
         cluster=Leiden(0.5, n_neighbors=8, seed=3),
     )
-    values = LogNormalize()(counts.X)
-    np.testing.assert_allclose(values.toarray(), theirs.X.toarray(), rtol=1e-6)
-    np.testing.assert_array_equal(ours.select(values), theirs.var["highly_variable"])
-    np.testing.assert_allclose(abs(ours.embedding(counts)), abs(theirs.obsm["X_pca"]), atol=2e-3)
-    graph = neighbor_graph(theirs.obsm["X_pca"], 8)
-    assert abs(graph - theirs.obsp["connectivities"]).max() < 1e-4
-    assert list(ours.labels(counts)) == list(theirs.obs["leiden"])
+    assert_same_clustering(ours, counts, theirs)
 
 
 def test_graph_matches_with_few_or_repeated_cells():

@@ -96,8 +96,19 @@ def test_one_cluster_gives_no_rows(pipeline):
     assert SplitPipeline(pipeline)(TYPES.sample(0), 0).table.empty
 
 
+def test_a_script_may_filter_in_place_and_return_an_array():
+    def script(adata, rng):
+        adata._inplace_subset_obs(np.arange(200) >= 20)  # as scanpy's filter_cells does
+        return TYPES.truth.groups[20:]
+
+    adata = TYPES.sample(0)
+    assert list(SplitPipeline(script)(adata, 0).labels.index) == list(
+        adata.obs_names[20:]
+    )
+
+
 def test_empty_cells_and_genes_do_no_harm():
-    counts = TYPES.sample(0).to_df()
+    counts = pd.DataFrame(TYPES.sample(0).X.toarray(), columns=TYPES.var.index)
     counts.iloc[:5], counts["gene_3"] = 0, 0
     found = SplitPipeline(lambda a, rng: TYPES.truth.groups)(counts, 0)
     assert set(found.table.gene[found.table.pvalue.isna()]) == {"gene_3"}

@@ -50,13 +50,11 @@ def _shared_batches(group: Sums, reference: Sums) -> list[Sums]:
 def _degrees_of_freedom(one: Sums, two: Sums) -> Floats:
     """Welch's rule, weighting each side and batch by its variance under the null."""
     share = one.depth / (one.depth + two.depth)
-    counts = (
-        one.total + two.total if len(share) > 1 else 1
-    )  # with one batch they cancel
-    variance = share * (1 - share) * counts
-    noise = (1 - share) ** 2 / np.fmax(one.cells - 1, 1) + share**2 / np.fmax(
-        two.cells - 1, 1
-    )
+    variance = share * (1 - share)
+    if len(share) > 1:  # with one batch the counts cancel, and all genes share a value
+        variance = variance * (one.total + two.total)
+    own, other = (np.fmax(side.cells - 1, 1) for side in (one, two))
+    noise = (1 - share) ** 2 / own + share**2 / other
     return np.asarray(variance.sum(0) ** 2 / (variance**2 * noise).sum(0))
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['REST', 'SCALES', 'Pipeline', 'as_labels', 'align_labels', 'Markers']
+__all__ = ['REST', 'SCALES', 'Pipeline', 'as_labels', 'name_labels', 'align_labels', 'Markers']
 
 # %% ../../nbs/clustering/52_markers.ipynb #9e678cab
 REST = "rest"
@@ -49,7 +49,14 @@ def as_labels(labels: Any) -> pd.Series:
         raise ValueError(f"labels uses {REST!r}, which stands for all other cells.")
     return series
 
-# %% ../../nbs/clustering/52_markers.ipynb #18d43446
+# %% ../../nbs/clustering/52_markers.ipynb #b19125fe
+def name_labels(labels: pd.Series, adata: AnnData) -> pd.Series:
+    """Name a pipeline's plain array after its input, which it may have filtered."""
+    if isinstance(labels.index, pd.RangeIndex) and len(labels) == adata.n_obs:
+        return align_labels(labels, adata.obs_names)
+    return labels
+
+
 def align_labels(labels: pd.Series, cells: pd.Index) -> pd.Series:
     """`labels` in the order of `cells`, missing for those that were left out."""
     if isinstance(labels.index, pd.RangeIndex) and labels.index.step == 1:
