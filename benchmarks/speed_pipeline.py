@@ -55,8 +55,8 @@ def dense_replicate(margins):
 
 def row(task, data, ours, peer=None, theirs=None):
     ours()
-    time = seconds(ours, budget=0.15)
-    other = seconds(theirs, budget=0.15) if theirs else None
+    time = seconds(ours)
+    other = seconds(theirs) if theirs else None
     return {
         "task": task,
         "size": f"{data.n_obs:,} × {data.n_vars:,}",
