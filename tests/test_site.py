@@ -51,7 +51,7 @@ def test_every_page_on_a_phone(site, page):
         ]
         if found["overflow"] > 0:
             faults.append((name, "wider than the screen"))
-        if site + name not in facts["index.html"]["links"]:
+        if name != "index.html" and site + name not in facts["index.html"]["links"]:
             faults.append((name, "not in the sidebar"))
         for link in found["links"]:
             target, anchor = urldefrag(link)
