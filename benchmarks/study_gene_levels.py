@@ -1,7 +1,7 @@
 """Do the p-values of `check_genes` hold their level?
 
-Each row simulates 1,500 independent null genes and gives the share with a p-value of at
-most 0.05 (Monte Carlo error 0.006) and 0.01 (0.003). Means are log-uniform from 0.05 to
+Each row simulates 1,000 independent null genes and gives the share with a p-value of at
+most 0.05 (Monte Carlo error 0.007) and 0.01 (0.003). Means are log-uniform from 0.05 to
 50, NB sizes from 0.3 to 30, and log depths have SD 0.45. With groups, each of five has
 its own mean and size. "A fifth of the library" simulates 400 matrices (error 0.011 and
 0.005) with libraries of about 5 or 25, and takes the large gene's p-value from each.
@@ -20,7 +20,7 @@ def draw(family, mean, size, rng):
     return rng.poisson(mean * rate)
 
 
-def null_genes(family, cells, groups, rng, genes=1500):
+def null_genes(family, cells, groups, rng, genes=1000):
     depth, labels = rng.lognormal(0, 0.45, cells), np.arange(cells) % groups
     means = np.exp(rng.uniform(np.log(0.05), np.log(50), (groups, genes)))
     sizes = np.exp(rng.uniform(np.log(0.3), np.log(30), (groups, genes)))

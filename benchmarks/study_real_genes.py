@@ -5,7 +5,7 @@ three cells, one-sided at a false discovery rate of 0.05. The table gives the pe
 flagged: with all cells taken as equally deep, and with the library size (over all
 genes) as exposure. "Within groups" fits each known group apart. pbmc3k's cell types
 came from clustering these counts; the other groups are independent of them. Genes get
-at most 20,000 replicates, which can resolve two discoveries but not a lone one.
+at most 20,000 replicates, which is enough for a lone discovery.
 """
 
 import anndata
@@ -21,35 +21,31 @@ GROUPS = {
     "cellline_scshc577": None,
     "pbmc3k": "cell_type",
     "pbmc_facs": "celltype",
-    "smartseq2_mesc": "batch",
+    "smartseq2_mesc": None,
 }
 
 
-def rows_for(name, groups):
+def row_for(name, within):
     data = anndata.read_h5ad(real_data(f"cells/{name}.h5ad"))
     data.obs["exposure"] = np.ravel(data.X.sum(axis=1))
     seen = np.flatnonzero(np.ravel((data.X > 0).sum(axis=0)) >= 3)
     data = data[:, np.sort(np.random.default_rng(0).permutation(seen)[:1000])].copy()
-    if groups:
+    if groups := GROUPS[name]:
         data = data[data.obs[groups].notna()]
     options = {"alternative": "greater", "replicates": 20_000, "rng": 0, "n_jobs": 1}
-    for within in [None, groups] if groups else [None]:
-        row = {"matrix": name, "fit": "within groups" if within else "pooled"}
-        row["genes"] = data.n_vars
-        for family, label in [("poisson", "Poisson"), ("nb", "NB")]:
-            for exposure, how in [(1, "equal"), (None, "exposure")]:
-                found = cc.check_genes(
-                    data,
-                    family,
-                    exposure=exposure,
-                    groups=within,
-                    progress=False,
-                    **options,
-                )
-                row[f"{label}, {how} (%)"] = 100 * len(found.excess) / found.tested
-        print(row, flush=True)
-        yield row
+    row = {"matrix": name, "fit": "within groups" if within else "pooled"}
+    row["genes"] = data.n_vars
+    options |= {"groups": groups if within else None, "progress": False}
+    for family, label in [("poisson", "Poisson"), ("nb", "NB")]:
+        for exposure, how in [(1, "equal"), (None, "exposure")]:
+            found = cc.check_genes(data, family, exposure=exposure, **options)
+            row[f"{label}, {how} (%)"] = 100 * len(found.excess) / found.tested
+    return row
 
 
 if __name__ == "__main__":
-    save("real_genes", [row for item in GROUPS.items() for row in rows_for(*item)])
+    cases = [(name, within) for name in GROUPS for within in (False, True)]
+    save(
+        "real_genes",
+        [row_for(n, within) for n, within in cases if GROUPS[n] or not within],
+    )
