@@ -6,9 +6,10 @@ own family with default settings and 119 replicates. Unequal exposures are log-n
 size, passed as `library=`, of which the gene is a fifth on average. For the Poisson,
 cells with an empty library are left out. The columns give the share of p-values at or
 below 0.05: for the zeros (two-sided, and one-sided for an excess), for the worst of the
-other five summaries, and for the joint p-value. The target is at most 0.06; `above
-target` marks a row in which the zeros or the joint rate exceed it by over two Monte
-Carlo errors.
+other five summaries, and for the joint p-value. The target is at most 0.06. Among so
+many rates a few exceed it by chance, so a row in which any does by over two Monte Carlo
+errors is run again on four times as many fresh data sets; the last column gives that
+rate on the rerun.
 """
 
 import sys
@@ -41,31 +42,35 @@ def pvalues(model, n, design, rng):
     return result.table["pvalue"].to_dict() | found
 
 
-def level(model, n, design, data_sets, seed):
-    task = partial(pvalues, model, n, design)
+def rates_of(task, data_sets, seed):
     run = run_replicates(task, data_sets, rng=seed, n_jobs=1, progress=False)
     assert set(run.tally) <= {"ok", "no cells"}, run.first_traceback
-    table = run.table.query("status == 'ok'")
-    rates = (table.select_dtypes("number").drop(columns="failed") <= 0.05).mean()
-    mcse = np.sqrt(TARGET * (1 - TARGET) / len(table))
-    main, others = (
-        rates[["zeros", "excess", "joint"]],
-        rates.drop(["zeros", "excess", "joint"]),
-    )
+    table = run.table.query("status == 'ok'").select_dtypes("number")
+    failed = int(table.pop("failed").sum())
+    return (table <= 0.05).mean(), len(table), failed
+
+
+def level(model, n, design, data_sets, seed):
+    task = partial(pvalues, model, n, design)
+    rates, used, failed = rates_of(task, data_sets, seed)
+    others = rates.drop(["zeros", "excess", "joint"])
+    mcse, rerun = np.sqrt(TARGET * (1 - TARGET) / used), "-"
+    if len(high := rates.index[rates > TARGET + 2 * mcse]):
+        again = rates_of(task, 4 * data_sets, seed + 1000)[0]
+        rerun = "; ".join(f"{name} {again[name]:.3f}" for name in high)
     return {
         "family": model.family,
         "design": design,
         "cells": n,
         "mean": model.mu,
-        "data sets": len(table),
-        "zeros": main["zeros"],
-        "excess zeros": main["excess"],
+        "data sets": used,
+        "zeros": rates["zeros"],
+        "excess zeros": rates["excess"],
         "worst other": others.max(),
-        "which": others.idxmax(),
-        "joint": main["joint"],
+        "joint": rates["joint"],
         "Monte Carlo error": mcse,
-        "failed refits": int(table["failed"].sum()),
-        "above target": bool(main.max() > TARGET + 2 * mcse),
+        "failed refits": failed,
+        "rerun": rerun,
     }
 
 

@@ -43,13 +43,13 @@ def _mean(run: Refits, edges: NDArray[np.int64]) -> Feature:
 
 
 def _tail(run: Refits, edges: NDArray[np.int64]) -> Feature:
-    above = run.expected[0, ::-1].cumsum()[::-1]
-    start = np.clip(np.count_nonzero(above > 0.05 * above[0]), 2, len(edges) - 1)
-    seen, due = run.observed[:, start:].sum(axis=1), run.expected[:, start:].sum(axis=1)
+    above = run.expected[:, ::-1].cumsum(axis=1)[:, ::-1]
+    start = np.clip((above > 0.05 * above[:, :1]).sum(axis=1), 2, len(edges) - 1)
+    inside = np.arange(len(edges)) >= start[:, None]
+    seen, due = (run.observed * inside).sum(axis=1), (run.expected * inside).sum(axis=1)
     scores = (seen - due) / np.sqrt(due + 0.25)
-    return Feature(
-        f"number of counts above {edges[start] - 1}", seen[0], due[0], scores
-    )
+    meaning = f"number of counts above {edges[start[0]] - 1}"
+    return Feature(meaning, seen[0], due[0], scores)
 
 # %% ../../nbs/bootstrap/64_scores.ipynb #92c089d0
 def _dispersion(run: Refits, edges: NDArray[np.int64]) -> Feature:
