@@ -232,8 +232,27 @@ def test_a_fifth_of_a_small_library_is_not_a_misfit(truth):
     scores = cc.check(y, truth.family, library=library, replicates=39, rng=0).scores
     gaps = (scores.iloc[0] - scores[1:].mean()) / scores[1:].std()
     assert (gaps[["zeros", "dispersion"]].abs() < 4).all()
-    naive = cc.check(y[library > 0], truth.family, library[library > 0], replicates=39)
-    assert naive.pvalue <= 0.05 and "library=" in naive.summary()
+    y, library = y[library > 0], library[library > 0]
+    options = {"summaries": "dispersion", "replicates": 39, "rng": 0}
+    literal = cc.check(cc.fit(y, truth.family, exposure=library), **options)
+    as_library = cc.check(y, truth.family, library=library, **options)
+    unsure = cc.check(y, truth.family, library, **options)
+    assert literal.pvalue <= 0.05 and "library=" in unsure.summary()
+    assert unsure.pvalue == max(literal.pvalue, as_library.pvalue)
+
+
+@pytest.mark.parametrize("includes_gene", [True, False])
+def test_whole_number_exposures_hold_the_level_either_way(includes_gene):
+    def flagged(rng):
+        totals = 1 + rng.poisson(15 * rng.lognormal(0, 0.4, 500))
+        y = rng.binomial(totals, 0.2) if includes_gene else rng.poisson(totals * 0.2)
+        check = cc.check(y, "poisson", totals, replicates=39, rng=rng)
+        return check.table.loc[["zeros", "dispersion"], "pvalue"] <= 0.05
+
+    rates = np.mean(
+        [flagged(rng) for rng in np.random.default_rng(0).spawn(200)], axis=0
+    )
+    assert (rates < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 200)).all()
 
 
 def test_no_zeros_at_a_high_mean_could_have_failed():

@@ -54,11 +54,13 @@ def test_every_page_on_a_phone(site, page):
         if name != "index.html" and site + name not in facts["index.html"]["links"]:
             faults.append((name, "not in the sidebar"))
         for link in found["links"]:
+            if link.startswith(("https://arxiv.org/abs/", "https://doi.org/")):
+                continue  # a paper, which cannot be checked offline
             target, anchor = urldefrag(link)
             local = facts.get(target.removeprefix(site) or "index.html")
             if local is None or (anchor and unquote(anchor) not in local["ids"]):
                 faults.append((name, "dead or remote link", link))
-    assert not faults
+    assert not faults, "\n".join(map(str, faults))
 
 
 def test_search_and_maths(site, page):

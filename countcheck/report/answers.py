@@ -77,7 +77,7 @@ def about_false_positives(audit: Audit) -> Answer:
         "inflated": "No, they are inflated.",
         "conservative": "They were conservative under these conditions.",
         "no inflation seen": "No inflation was seen under these conditions.",
-    }.get(audit.verdict, "There were too few replicates to say.")
+    }.get(audit.verdict, "There were too few replicates to judge single p-values.")
     headline = (
         f"{verdict} It reported a false marker in {any_marker.estimate:.0%} of the "
         f"null data sets (95% interval {any_marker.low:.0%} to {any_marker.high:.0%})."
