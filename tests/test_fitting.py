@@ -44,7 +44,7 @@ def test_random_samples_always_fit():
     assert tally["zinb", "fits"] == 600 and tally["zinb", "compared with SciPy"] == 5
 
 
-@pytest.mark.parametrize("seed", [490, 1254, 2664])
+@pytest.mark.parametrize("seed", [490, 1254, 2664, 74122])
 def test_samples_that_once_failed(seed):
     fits = fit_all(*random_sample(seed))
     assert all(fits.values())

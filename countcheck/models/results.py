@@ -108,7 +108,9 @@ class Fit(Result):
     @cached_property
     def loglik(self) -> float:
         if self.y.max() > 1e5:  # the summary's terms would cancel to too few digits
-            return float(self.model.logpmf(self.y, self.exposure).sum())
+            by_cell = float(self.model.logpmf(self.y, self.exposure).sum())
+            if np.isfinite(by_cell):  # a mean can underflow where its log does not
+                return by_cell
         return self.summary_loglik
 
     @property
