@@ -7,6 +7,9 @@ format:
     toc: true
     format-links: false
     code-overflow: scroll
+    grid:
+      body-width: 900px
+      margin-width: 200px
 website:
   page-navigation: true
   search: true
@@ -90,6 +93,8 @@ website:
           - guide/02_other_tools.ipynb
           - guide/03_glossary.ipynb
           - guide/04_api.ipynb
+          - guide/05_evidence.ipynb
+          - guide/06_speed.ipynb
           - guide/07_contributing.ipynb
       - section: Appendix
         contents:

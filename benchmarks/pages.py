@@ -1,10 +1,11 @@
 """The stored results as Markdown, for the Speed and Evidence pages."""
 
 import ast
+from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.harness import RESULTS
+RESULTS = Path(__file__).with_name("results")
 
 
 def _cell(value: object) -> str:

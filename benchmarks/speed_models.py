@@ -3,10 +3,9 @@
 Each family is fitted to its own draws (mean 2 as for UMIs, or 2,000 as for reads;
 size 2; 30% extra zeros). Both sides build the model, fit it with default settings and
 read its log-likelihood. "Covariates" are three normal columns, with exposures as well.
-statsmodels' hurdle takes no exposure. Pass "large" for the million-cell table.
+statsmodels' hurdle takes no exposure.
 """
 
-import sys
 import warnings
 from functools import partial
 
@@ -28,7 +27,7 @@ PEERS = {
 
 
 def timed(task, size, ours, peer_name, peer):
-    budget = 0.5 if "large" in sys.argv else 0.04
+    budget = 0.5 if size.startswith("1,000,000") else 0.04
     mine, theirs = seconds(ours, budget=budget), seconds(peer, budget=budget)
     names = ["task", "size", "seconds", "peer", "peer_seconds", "speedup"]
     return dict(
@@ -82,13 +81,11 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")  # statsmodels' convergence warnings
     settings = ("plain", "exposures", "covariates")
     fit_row("zinb", 500, "exposures")  # loads the compiled code
-    if "large" in sys.argv:
-        cases = [(f, s) for f in ("poisson", "nb") for s in settings]
-        rows = [fit_row(f, 10**6, s) for f, s in [*cases, ("zip", "plain")]]
-        save("speed_models_large", rows + method_rows(10**6))
-    else:
-        cases = [(f, s) for f in PEERS for s in settings]
-        cases = [(f, s) for f, s in cases if s != "exposures" or "hurdle" not in f]
-        rows = [fit_row(f, n, s) for f, s in cases for n in (100, 10_000)]
-        rows += [fit_row("nb", n, "exposures", mean=2000) for n in (100, 10_000)]
-        save("speed_models", rows + method_rows(100))
+    cases = [(f, s) for f in PEERS for s in settings]
+    cases = [(f, s) for f, s in cases if s != "exposures" or "hurdle" not in f]
+    rows = [fit_row(f, n, s) for f, s in cases for n in (100, 10_000)]
+    rows += [fit_row("nb", n, "exposures", mean=2000) for n in (100, 10_000)]
+    save("speed_models", rows + method_rows(100))
+    cases = [(f, s) for f in ("poisson", "nb") for s in settings]
+    rows = [fit_row(f, 10**6, s) for f, s in [*cases, ("zip", "plain")]]
+    save("speed_models_large", rows + method_rows(10**6))

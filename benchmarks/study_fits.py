@@ -10,6 +10,9 @@ not converge, or gives NaN in its log-likelihood, coefficients or expected zeros
 
 On the first samples with at most 200 cells, SciPy's L-BFGS-B also maximises the plain
 per-cell likelihood from eight random starts. "Worse" there means by more than 1e-4.
+
+The samples that fail have covariates and one count of 30,000 or more among tiny ones,
+so their coefficients run off without end. Such a fit warns that it did not converge.
 """
 
 import sys

@@ -73,6 +73,12 @@ def test_figures_are_described_and_no_local_path_is_stored(path):
         )
 
 
+@each_notebook
+def test_first_cell_is_only_a_title_and_a_promise(path):
+    """nbdev drops anything else in that cell from the page."""
+    assert re.fullmatch(r"# .+\n\n> .+", "".join(stored_cells(path)[0]["source"]))
+
+
 def test_package_matches_notebooks(tmp_path):
     shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
     shutil.copy(ROOT / "pyproject.toml", tmp_path)

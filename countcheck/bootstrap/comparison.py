@@ -100,7 +100,7 @@ def compare(
     """
     names, seed = _family_names(families), root_seed(rng)
     design = dict(exposure=exposure, covariates=covariates, data=data)
-    options = dict(alpha=alpha, replicates=replicates, rng=seed)
+    options: dict[str, Any] = dict(alpha=alpha, replicates=replicates, rng=seed)
     checks = {name: check(fit(y, name, **design), **options) for name in names}
     ratios = {
         (null, rival): likelihood_ratios(checks[null], rival)

@@ -32,8 +32,8 @@ def check_between(value: object, name: str, low: float, high: float = np.inf) ->
         raise ValueError(f"{name} must lie between {low} and {high}, not {value}.")
 
 
-def check_pipeline(pipeline: Any) -> None:
-    """Refuse what cannot be called as `pipeline(adata, rng)`."""
+def check_pipeline(pipeline: Any) -> Any:
+    """`pipeline`, if it can be called as `pipeline(adata, rng)`."""
     if isinstance(pipeline, type):
         raise TypeError(f"pipeline is a class: call it, as in {pipeline.__name__}().")
     try:
@@ -42,6 +42,7 @@ def check_pipeline(pipeline: Any) -> None:
         raise TypeError(
             f"pipeline must be a function of two arguments, (adata, rng): {pipeline!r}."
         ) from None
+    return pipeline
 
 
 def check_choice(value: object, name: str, choices: Collection[str]) -> None:

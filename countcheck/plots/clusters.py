@@ -33,13 +33,14 @@ def plot_cells(
     for k in range(len(clusters.categories)):
         x, y = points[clusters.codes == k, :2].T
         colour, shape = PALETTE[k % len(PALETTE)], "o^sDv"[k % 5]
-        ax.scatter(x, y, s=12, color=colour, marker=shape, linewidths=0)
+        fill = colour if k < len(PALETTE) else "white"  # a reused colour is hollow
+        ax.scatter(x, y, s=10, color=fill, edgecolor=colour, marker=shape, lw=0.7)
     handles = ax.collections[-len(clusters.categories) :]
     texts = [plain(name) for name in clusters.categories]
     ax.legend(
         handles,
         texts,
-        title="cluster",
+        title=plain(getattr(labels, "name", None) or "cluster").replace("_", " "),
         frameon=False,
         markerscale=1.6,
         bbox_to_anchor=(1, 1),

@@ -92,7 +92,9 @@ def about_false_positives(audit: Audit) -> Answer:
         question,
         headline,
         f"{detail}. A valid test has at most {alpha:.0%} for every gene. Rare genes "
-        "seldom reach a small p-value, so they pull the overall rate down.",
+        "seldom reach a small p-value, so they pull the overall rate down. Where "
+        "q-values are adjusted for each cluster apart, as in scanpy, many clusters "
+        "also raise the chance of some false marker.",
     )
 
 # %% ../../nbs/report/51_answers.ipynb #5a23c086
