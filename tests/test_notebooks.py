@@ -120,3 +120,12 @@ def test_imports_run_only_down_the_order():
                     assert folder in [*allowed, "__version__"], (
                         f"{module} imports {folder}"
                     )
+
+
+def test_readme_shows_the_front_pages_example():
+    cell = next(c for c in stored_cells(ROOT / "nbs/index.ipynb") if c.get("outputs"))
+    code = "".join(line for line in cell["source"] if not line.startswith("#|"))
+    (printed,), (figure,) = shown(cell)
+    example = code.rstrip(";").replace(".estimate)", f".estimate)  # {printed.strip()}")
+    assert example in (ROOT / "README.md").read_text("utf-8")
+    assert np.array_equal(figure, imread(ROOT / "index_files/example.png"))
