@@ -1,6 +1,7 @@
 """The stored results as Markdown, for the Speed and Evidence pages."""
 
 import ast
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +14,11 @@ def _cell(value: object) -> str:
         if pd.isna(value):
             return ""
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-    return f"{value:,}" if type(value) is int else str(value).replace("|", r"\|")
+    return (
+        f"{value:,}"
+        if type(value) is int
+        else re.sub(r"\||-(?=-)", r"\\\g<0>", str(value))
+    )
 
 
 def _table(frame: pd.DataFrame) -> str:

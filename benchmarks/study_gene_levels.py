@@ -5,6 +5,8 @@ most 0.05 (Monte Carlo error 0.007) and 0.01 (0.003). Means are log-uniform from
 50, NB sizes from 0.3 to 30, and log depths have SD 0.45. With groups, each of five has
 its own mean and size. "A fifth of the library" simulates 400 matrices (error 0.011 and
 0.005) with libraries of about 5 or 25, and takes the large gene's p-value from each.
+The highest row, the Poisson in a library of 5, gives 0.044 and 0.008 on 1,500 further
+matrices (seed 1).
 """
 
 import numpy as np

@@ -1,52 +1,57 @@
-"""Power of the zero check at level 0.05, beside other zero tests.
+"""Power of the zero check at level 0.05, beside DHARMa on the same data sets.
 
-Each row is 2,000 data sets of 100 cells, with a Poisson model fitted and a one-sided
-test for too many zeros. `check` runs with 999 replicates. The first row is a null, so
-it gives levels. DHARMa is an R package and is not run here: its column is its default
-test, rebuilt in NumPy (the observed zeros ranked among 250 samples from the one fit,
-with p = b / B), on the same data sets. DHARMa 0.4.7 itself gave 0.008, 0.064 and 0.001
-in 1,000 data sets of each kind. The last column divides by the larger of the two
-figures. Against DHARMa's own 0.064 the ratio is higher; why the rebuilt test beats that
-figure is not known. Monte Carlo errors are at most 0.01.
+Each row is 2,000 data sets of 100 cells, with a Poisson model fitted. The first row is
+a null, so it gives levels. Our tests are one-sided, for too many zeros, unless marked,
+and `check` has 999 replicates. DHARMa's is `testZeroInflation` on `simulateResiduals`
+of a `glm`; its default is two-sided. Monte Carlo errors are at most 0.01. The script
+needs `Rscript` with DHARMa (here 0.4.7).
 """
 
-from functools import partial
+import io
+import subprocess
 
 import numpy as np
+import pandas as pd
 
 import countcheck as cc
 from benchmarks.harness import save
-from countcheck.montecarlo.runner import run_replicates
 
 CELLS, DATA_SETS = 100, 2000
-TRUTHS = {cc.Poisson(2): 0.008, cc.ZIP(2, 0.05): 0.064, cc.ZIP(0.5, 0.2): 0.001}
+TRUTHS = [cc.Poisson(2), cc.ZIP(2, 0.05), cc.ZIP(0.5, 0.2)]
+DHARMA = """
+samples <- as.matrix(read.table(file("stdin")))
+for (i in seq_len(nrow(samples))) {
+  y <- samples[i, ]
+  residuals <- DHARMa::simulateResiduals(glm(y ~ 1, family = poisson), seed = i)
+  test <- function(...) DHARMa::testZeroInflation(residuals, plot = FALSE, ...)$p.value
+  cat(test(), test(alternative = "greater"), fill = TRUE)
+}
+"""
 
 
-def pvalues(truth, rng):
-    y = truth.sample(CELLS, rng=rng)
-    options = {"summaries": "zeros", "alternative": "greater", "rng": rng}
-    simulated = rng.binomial(CELLS, np.exp(-y.mean()), 250)
+def ours(y, rng):
+    both = {"summaries": "zeros", "rng": rng}
+    excess = both | {"alternative": "greater"}
     return {
-        "check": cc.check(y, "poisson", **options).pvalue,
-        "check, no refit": cc.check(y, "poisson", refit=False, **options).pvalue,
+        "check": cc.check(y, "poisson", **excess).pvalue,
+        "check, two-sided": cc.check(y, "poisson", **both).pvalue,
+        "check, no refit": cc.check(y, "poisson", refit=False, **excess).pvalue,
         "exact_zero_test": cc.exact_zero_test(y, alternative="greater").pvalue,
-        "DHARMa's method": np.mean(simulated >= (y == 0).sum()),
     }
 
 
-def main():
-    rows = []
-    for seed, (truth, dharma) in enumerate(TRUTHS.items()):
-        run = run_replicates(
-            partial(pvalues, truth), DATA_SETS, rng=seed, n_jobs=1, progress=False
-        )
-        assert set(run.tally) == {"ok"}, run.first_traceback
-        rates = (run.table.select_dtypes("number") <= 0.05).mean().to_dict()
-        gain = rates["check"] / max(dharma, rates["DHARMa's method"])
-        ratio = {"check over the better DHARMa figure": gain if seed else None}
-        rows.append({"truth": str(truth), **rates, **ratio})
-    save("study_power", rows)
+def dharma(samples):
+    text = "\n".join(" ".join(map(str, y)) for y in samples) + "\n"
+    printed = subprocess.check_output(["Rscript", "-e", DHARMA], input=text, text=True)
+    names = ["DHARMa, default", "DHARMa, one-sided"]
+    return pd.DataFrame(np.loadtxt(io.StringIO(printed)), columns=names)
 
 
 if __name__ == "__main__":
-    main()
+    rows = []
+    for seed, truth in enumerate(TRUTHS):
+        rng = np.random.default_rng(seed)
+        samples = truth.sample(CELLS * DATA_SETS, rng=rng).reshape(DATA_SETS, CELLS)
+        pvalues = pd.DataFrame([ours(y, rng) for y in samples]).join(dharma(samples))
+        rows.append({"truth": str(truth), **(pvalues <= 0.05).mean()})
+    save("study_power", rows)

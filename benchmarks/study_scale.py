@@ -12,6 +12,8 @@ times the matrix plus 1 GB. A backed file is read once for each of up to 16 bloc
 
 Choose with `--cells`, `--tasks` and `--replicates`; rows that are not rerun are kept.
 A million cells need 9 GB of temporary disk space, and run only from a backed file.
+Processor time is what limits that size, not memory: three replicates for a gene show
+the cost of reading and fitting, and are too few for a discovery.
 """
 
 import argparse

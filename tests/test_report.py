@@ -96,6 +96,13 @@ def test_report_in_a_browser_and_its_tables(report, page, tmp_path):
     }
 
 
+def test_no_table_outlives_its_report(report, tmp_path):
+    report.save(tmp_path / "out.html")
+    assert (tmp_path / "out.supported_markers.csv").exists()
+    dataclasses.replace(report, supported=None).save(tmp_path / "out.html")
+    assert not (tmp_path / "out.supported_markers.csv").exists()
+
+
 def test_failure_to_render_leaves_the_old_report(report, tmp_path):
     (tmp_path / "out.html").write_text("old")
     with pytest.raises(TypeError):

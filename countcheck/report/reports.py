@@ -218,3 +218,5 @@ class Report(Result):
         texts["page"] = self.html()  # nothing is written until everything is ready
         for name, text in texts.items():
             write_atomically(files[name], text)
+        for name in files.keys() - texts.keys():  # tables of the report just replaced
+            files[name].unlink(missing_ok=True)
