@@ -49,7 +49,7 @@ def _zeros_section(poisson: GeneChecks, nb: GeneChecks) -> list[Block]:
         "mean": "mean count",
         "zeros": "zeros seen",
         "expected_zeros": "zeros expected",
-        "zeros_qvalue": "q-value",
+        "zeros_score": "excess, in standard deviations",
     }
     table = worst[[*names]].rename(columns=names).reset_index(names="gene")
     return [pictures, "The genes with the clearest excess under the NB:", table]
