@@ -183,7 +183,7 @@ def test_memory_follows_the_nonzeros():
     [
         ({"family": "normal"}, "family must be"),
         ({"alternative": "more"}, "alternative must be"),
-        ({"alpha": 5}, "alpha must be"),
+        ({"alpha": 5}, "alpha must lie between 0 and 1"),
         ({"replicates": 0}, "replicates must be"),
         ({"exposure": -1}, "exposure must be positive"),
         ({"exposure": np.ones(3)}, "exposure"),
