@@ -48,7 +48,6 @@ from .remedies.comparison import compare_remedies as compare_remedies
 from .remedies.permutation import permutation_test as permutation_test
 from .remedies.selective import selective_test as selective_test
 from .remedies.selective_markers import SelectivePipeline as SelectivePipeline
-from .remedies.sensitivity import size_sensitivity as size_sensitivity
 from .remedies.splitting import SplitPipeline as SplitPipeline
 from .remedies.thinning import split_counts as split_counts
 from .remedies.validation import ValidationPipeline as ValidationPipeline
