@@ -6,6 +6,8 @@ matrix. `check_genes` fits the NB model, with a cap on each gene's replicates. T
 audit fits the independent null and runs the standard pipeline on one replicate; its
 time for each count leaves out the neighbour search, which compares all pairs of cells.
 
+The stored times are CPU seconds from a machine that was running other work.
+
 Peak memory is that of the whole process. Bytes for each count are the growth since the
 warm-up, and include the matrix, which takes 8. The bound for `check_genes` is three
 times the matrix plus 1 GB. A backed file is read once for each of up to 16 blocks.
