@@ -17,7 +17,7 @@ def pattern(text: str) -> re.Pattern[str]:
     """A regular expression that ignores case and white space."""
     return re.compile(text, re.IGNORECASE | re.VERBOSE)
 
-# %% ../../nbs/data/59_labels.ipynb #e7fb980d
+# %% ../../nbs/data/59_labels.ipynb #d2615232
 GENE_HEADING = pattern(
     r"""((ensembl|entrez|hgnc|mgi|external)?[\W_]?(gene|feature|transcript|symbol)s?
     |ensembl|entrez)[\W_]?(id|name|symbol)?s?"""
