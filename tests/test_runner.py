@@ -107,7 +107,9 @@ def test_other_files_are_never_overwritten(tmp_path, text, cause):
 
 def test_format_1_opens_and_extends(tmp_path):
     path = tmp_path / "study.json"
-    path.write_bytes(Path(__file__).with_name("checkpoint_v1.json").read_bytes())
+    path.write_bytes(
+        (Path(__file__).parent / "checkpoints_v1/runner.json").read_bytes()
+    )
     resumed = run_replicates(draw, 4, n_jobs=1, checkpoint=path, study="format 1")
     fresh = run_replicates(draw, 4, rng=11, n_jobs=1)
     assert values(resumed) == values(fresh)
