@@ -68,9 +68,8 @@ def table_sampler_given_total(n: int, total: int) -> Sampler:
         while len(kept) < replicates:
             tables = rng.multinomial(n, chances / chances.sum(), 2 * replicates)
             raised = total - tables @ counts
-            chance = np.exp(
-                log_split(tables[:, k], raised) - ceiling
-            )  # 0 if impossible
+            # The chance is 0 if no split gives the total.
+            chance = np.exp(log_split(tables[:, k], raised) - ceiling)
             tables[:, k], tables[:, k + 1] = tables[:, k] - raised, raised
             kept = np.vstack([kept, tables[rng.random(len(tables)) < chance]])
         return _table_batch(kept[:replicates, None], np.zeros(1, int))
