@@ -53,7 +53,7 @@ def plot_gap(
     ax.hist([x[~side], x[side]], bins, stacked=True, color=colours, label=labels)
     for values in drawn:
         ax.hist(values, bins, histtype="step", color=REFERENCE, label="a null draw")
-    ax.margins(y=0.3)  # room for the legend
+    ax.margins(y=0.45)  # room for the legend
     ax.legend(frameon=False, loc="upper right")
     return ax
 

@@ -51,7 +51,7 @@ class PermutationTest(Markers):
         tally = "; ".join(f"{status} ({count})" for status, count in other.items())
         return (
             f"Reruns of the pipeline: {len(self.statuses):,}, seed {self.seed}. "
-            f"Scored 0: {tally or 'none'}."
+            f"Reruns without a result, scored as 0: {tally or 'none'}."
         )
 
     def summary(self) -> str:
@@ -74,7 +74,7 @@ class PermutationTest(Markers):
         )
 
     def _shown_table(self) -> pd.DataFrame:
-        return self.genes.head(5).drop(columns="log_pvalue")
+        return self.genes.head(5)[["group", "reference", "pvalue", "qvalue"]]
 
     def plot(self, ax: Axes | None = None) -> Axes:  # type: ignore[override]
         """The strongest marker of the data, among those of the shuffles."""

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['MEASURES', 'with_interval', 'Comparison']
 
-# %% ../../nbs/remedies/80_side_by_side.ipynb #19551f3c
+# %% ../../nbs/remedies/80_side_by_side.ipynb #db831dbc
 MEASURES = {  # name: scenario, rate, heading
     "false_positives": (
         "independent",
@@ -103,7 +103,7 @@ class Comparison(Result):
     def _shown_table(self) -> pd.DataFrame:
         return self.readable.T
 
-    def summary(self) -> str:
+    def _design(self) -> list[str]:
         first = next(iter(self.grid.audits.values()))
         size = "{:,} cells by {:,} genes"
         data = f"the data ({size.format(*self.shape)})"
@@ -115,12 +115,17 @@ class Comparison(Result):
             )
         counts = {s: len(one.run.records) for (s, _), one in self.grid.audits.items()}
         replicates = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-        lines = [
+        return [
             f"Scenarios fitted to {data}; the correlated one to its largest group.",
             f"{self.grid.summary()} Replicates for each method: {replicates}.",
             f"False positives are null tests with p ≤ {first.alpha:g}; a marker has "
             f"q ≤ {first.alpha:g}. Coverage is that of all intervals, for the true "
             "contrast between the clusters selected.",
+        ]
+
+    def summary(self) -> str:
+        lines = [
+            *self._design(),
             "In the correlated scenario genes do vary along gradients, so a marker "
             "there is false only as evidence of a cell type.",
             "Rates come with 95% Monte Carlo intervals, and hold under these "
@@ -133,14 +138,21 @@ class Comparison(Result):
         audits = self.grid.audits.items()
         scenarios = dict.fromkeys(one.scenario for _, one in audits)
         pipelines = {name: one.pipeline for (_, name), one in audits}
+        naive = pipelines.pop("naive", "")  # the others wrap it, and quote it in full
+        methods = [f"Method 'naive': {naive}"] if naive else []
+        for name, words in pipelines.items():
+            short = (
+                words.replace(naive.rstrip("."), "the naive method") if naive else words
+            )
+            methods.append(f"Method '{name}': {short}")
         return " ".join(
             [
                 "We compared marker methods by rerunning each on simulated data.",
                 *scenarios,
-                *(f"Method '{name}': {words}" for name, words in pipelines.items()),
-                *self.summary().splitlines(),
+                *methods,
+                *self._design(),
                 "Replicates with an error were left out; those with a single cluster "
-                "counted as making no discovery.",
+                "counted as making no discovery. Rates have 95% Monte Carlo intervals.",
                 f"Software: {versions()}.",
             ]
         )
