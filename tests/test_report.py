@@ -96,6 +96,15 @@ def test_report_in_a_browser_and_its_tables(report, page, tmp_path):
     }
 
 
+def test_methods_say_each_thing_once(report):
+    text = report.methods()
+    for once in (report.audit.pipeline.rstrip("."), "numpy", "Besag", "Poisson model"):
+        assert text.count(once) == 1, once
+    assert not any(label in text for label in report.audit.table.index[1:])
+    assert "20 replicates, seed 0" in text and "count splitting" in text
+    assert "Can its p-values be trusted? " in report.summary()
+
+
 def test_no_table_outlives_its_report(report, tmp_path):
     report.save(tmp_path / "out.html")
     assert (tmp_path / "out.supported_markers.csv").exists()
