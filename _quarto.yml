@@ -112,6 +112,7 @@ website:
               - data/60_layout.ipynb
               - data/61_tables.ipynb
               - data/62_writing.ipynb
+              - data/63_arrays.ipynb
           - section: Figures
             contents:
               - plots/00_style.ipynb

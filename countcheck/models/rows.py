@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .probabilities import Floats
+from ..data.arrays import Floats
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
