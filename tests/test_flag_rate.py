@@ -106,7 +106,7 @@ def test_replicates_for_a_rate_of_zero():
         (lambda: Mixture([GENE], [1, 2]), "weights must hold 1"),
         (lambda: Mixture([GENE, GENE], [1, -1]), "non-negative"),
         (lambda: Mixture([]), "at least one model"),
-        (lambda: UnequalDepths(GENE, sd=-1), "sd is"),
+        (lambda: UnequalDepths(GENE, sd=-1), "sd, which is on the log scale, must lie"),
         (lambda: SharedEffects(GENE, groups=0), "groups must"),
     ],
 )

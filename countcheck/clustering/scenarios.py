@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 # %% auto #0
-__all__ = ['KINDS', 'check_kind', 'has_coexpression', 'Scenario', 'Coexpression', 'CountScenario', 'crossed_margins',
-           'GaussianScenario', 'numbered', 'as_scenario']
+__all__ = ['KINDS', 'has_coexpression', 'Scenario', 'Coexpression', 'CountScenario', 'crossed_margins', 'GaussianScenario',
+           'numbered', 'as_scenario']
 
 # %% ../../nbs/clustering/62_scenarios.ipynb #c1595fd0
 KINDS = {
@@ -40,13 +40,7 @@ KINDS = {
     ),
 }
 
-# %% ../../nbs/clustering/62_scenarios.ipynb #b523494e
-def check_kind(kind: str) -> None:
-    """Refuse anything but the four kinds of count scenario."""
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise ValueError(f"kind must be one of {[*KINDS]}, not {kind!r}.")
-
-
+# %% ../../nbs/clustering/62_scenarios.ipynb #32866c62
 def has_coexpression(kind: str, wanted: bool | None, name: str) -> bool:
     """Whether genes vary together, which is what tells the first two kinds apart."""
     usual = kind == "correlated"

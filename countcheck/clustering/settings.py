@@ -6,24 +6,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 # %% auto #0
-__all__ = ['check_whole', 'check_pipeline', 'check_choice', 'describe']
+__all__ = ['check_pipeline', 'describe']
 
-# %% ../../nbs/clustering/56_settings.ipynb #f7ea6070
-def check_whole(value: object, name: str, *, minimum: int = 1) -> None:
-    """Refuse anything but a whole number of at least `minimum`."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    if int(value) < minimum:
-        raise ValueError(f"{name} must be at least {minimum}, not {value}.")
-
-
+# %% ../../nbs/clustering/56_settings.ipynb #90fd16b5
 def check_pipeline(pipeline: Any) -> Any:
     """`pipeline`, if it can be called as `pipeline(adata, rng)`."""
     if isinstance(pipeline, type):
@@ -35,12 +25,6 @@ def check_pipeline(pipeline: Any) -> Any:
             f"pipeline must be a function of two arguments, (adata, rng): {pipeline!r}."
         ) from None
     return pipeline
-
-
-def check_choice(value: object, name: str, choices: Collection[str]) -> None:
-    """Refuse anything but one of `choices`."""
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}.")
 
 # %% ../../nbs/clustering/56_settings.ipynb #e8526fce
 def describe(step: object) -> str:

@@ -133,7 +133,7 @@ class ZeroCount(Result):
         """The smallest possible k with P(K <= k) >= q."""
         if np.ndim(q):
             return np.array([self.quantile(each) for each in np.asarray(q)])
-        check_between(q, "q", 0, 1, closed=True)
+        check_between(q, "q", 0, 1, inclusive="both")
         share = float(np.asarray(q))
         if share == 0:
             return self.n - self.coins.mirrored.most
