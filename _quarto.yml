@@ -151,6 +151,7 @@ website:
               - models/58_results.ipynb
               - models/59_separation.ipynb
               - models/60_matrix.ipynb
+              - models/61_compiling.ipynb
           - section: Exact benchmarks
             contents:
               - exact/50_tails.ipynb

@@ -17,13 +17,14 @@ import numpy as np
 
 import countcheck as cc
 from benchmarks.harness import real_data, save
-from countcheck.clustering.spectrum import log_normalised, principal_axes, totals
+from countcheck.clustering.spectrum import log_normalised, principal_axes
 from countcheck.clustering.steps import VariableGenes
+from countcheck.data.matrices import cell_totals
 
 
 def eigenvalues(counts, chosen=None):
     """Eigenvalues for each view, and the genes that the data's views use."""
-    logs = log_normalised(counts, totals(counts))
+    logs = log_normalised(counts, cell_totals(counts))
     variable = np.flatnonzero(VariableGenes()(logs))
     if chosen is None:
         variance = logs.power(2).mean(axis=0).A1 - logs.mean(axis=0).A1 ** 2

@@ -12,7 +12,7 @@ from countcheck.clustering.designs import make_scenario
 from countcheck.clustering.estimation import fit_margins
 from countcheck.clustering.margins import Margins
 from countcheck.clustering.realism import check_realism
-from countcheck.clustering.spectrum import totals
+from countcheck.data.matrices import cell_totals
 
 
 def plain_margins(cells, means, size=2.0):
@@ -77,7 +77,7 @@ def test_fit_keeps_a_trend_with_depth():
     assert np.corrcoef(fitted.trend, trend)[0, 1] > 0.95
     drawn = fitted.draw(refitted, rng)
     assert drawn.sum() == pytest.approx(counts.sum(), rel=0.03)
-    assert np.corrcoef(totals(drawn), totals(counts))[0, 1] > 0.95
+    assert np.corrcoef(cell_totals(drawn), cell_totals(counts))[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("shape", [(2, 5), (4, 3), (30, 1), (30, 2), (12, 400)])
@@ -86,7 +86,7 @@ def test_fit_survives_tiny_and_empty_parts(shape):
     counts[0] = 0
     counts[:, -1] *= shape[1] == 1
     counts = sparse.csr_matrix(counts)
-    margins = fit_margins(counts, totals(counts))
+    margins = fit_margins(counts, cell_totals(counts))
     drawn = fit_coexpression(counts, margins, rng=0).draw(margins, 0)
     assert drawn.shape == shape and drawn[0].nnz == 0
 

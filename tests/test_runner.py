@@ -16,7 +16,8 @@ import pytest
 from scipy import sparse
 from threadpoolctl import threadpool_info
 
-from countcheck.montecarlo.checkpoints import Checkpoint, write_atomically
+from countcheck.data.writing import write_atomically
+from countcheck.montecarlo.checkpoints import Checkpoint
 from countcheck.montecarlo.fingerprints import fingerprint
 from countcheck.montecarlo.runner import run_replicates
 

@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 from ..data.arrays import Codes, Floats
 
 # %% auto #0
-__all__ = ['log_normalised', 'totals', 'known_effects', 'residuals', 'residual_spread', 'widest_first', 'Axes', 'principal_axes']
+__all__ = ['log_normalised', 'known_effects', 'residuals', 'residual_spread', 'widest_first', 'Axes', 'principal_axes']
 
 # %% ../../nbs/clustering/71_spectrum.ipynb #487f04bf
 def log_normalised(
@@ -26,11 +26,6 @@ def log_normalised(
     np.multiply(values, counts.data, out=values, casting="unsafe")
     np.log1p(values, out=values)
     return sparse.csr_matrix((values, counts.indices, counts.indptr), counts.shape)
-
-
-def totals(counts: sparse.csr_matrix) -> Floats:
-    """The number of molecules in each cell."""
-    return np.asarray(counts.sum(axis=1), dtype=float).ravel()
 
 # %% ../../nbs/clustering/71_spectrum.ipynb #e32af710
 def known_effects(stratum: Codes, *covariates: Floats) -> NDArray[np.float32]:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # %% auto #0
 __all__ = ['NotCountsError', 'check_shape', 'row_blocks', 'as_csr', 'notes_of', 'labelled', 'axis_labels', 'matrices_of',
-           'as_adata', 'per_cell', 'library_size']
+           'as_adata', 'per_cell', 'cell_totals', 'library_size']
 
 # %% ../../nbs/data/53_matrices.ipynb #4ea98452
 class NotCountsError(InputError):
@@ -205,11 +205,16 @@ def per_cell(option: Any, adata: AnnData, name: str) -> pd.Series:
     is_category = isinstance(values.dtype, pd.CategoricalDtype)
     return values.cat.remove_unused_categories() if is_category else values
 
-# %% ../../nbs/data/53_matrices.ipynb #eb230010
+# %% ../../nbs/data/53_matrices.ipynb #6cee54ff
+def cell_totals(counts: sparse.spmatrix) -> NDArray[np.float64]:
+    """The number of molecules in each cell."""
+    return np.asarray(counts.sum(axis=1), dtype=float).ravel()
+
+
 def library_size(adata: AnnData) -> NDArray[np.float64]:
     """`obs["exposure"]` if there is one, else each cell's total (0 if it is empty)."""
     if "exposure" not in adata.obs:
-        return np.asarray(adata.X.sum(axis=1), dtype=float).ravel()
+        return cell_totals(adata.X)
     column = adata.obs["exposure"]
     sizes = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     if not ((sizes > 0) & (sizes < np.inf)).all():
