@@ -152,7 +152,7 @@ def test_validation_without_claims_gives_no_rows():
         (lambda x: permutation_test(x, together=True), "needs genes"),
         (lambda x: permutation_test(x, permutations=0), "permutations"),
         (lambda x: permutation_test(x, stratum_size=1), "stratum_size"),
-        (lambda x: permutation_test(x, QUICK.labels), "must return Markers"),
+        (lambda x: permutation_test(x, QUICK.labels), "must return cc.Markers"),
         (lambda x: ValidationPipeline(QUICK, top=40)(x, 0), "test fewer genes"),
         (lambda x: ValidationPipeline(share=2), "share must"),
         (lambda x: validate_markers(["gene_1"], x, TYPES.truth.groups), "claims must"),

@@ -29,6 +29,7 @@ def requested(function: Callable[..., Any], offered: tuple[str, ...]) -> list[st
 def name_of(item: Any) -> str:
     """A function's name, or how a model prints."""
     if callable(item):
+        item = getattr(item, "func", item)  # look inside a functools.partial
         return str(getattr(item, "__name__", type(item).__name__)).strip("<>")
     return str(item)
 

@@ -15,7 +15,7 @@ from scipy import special
 from ..plots.display import Result
 
 # %% auto #0
-__all__ = ['Estimate', 'Rate', 'exact_interval', 'outcomes']
+__all__ = ['Estimate', 'Rate', 'exact_interval', 'pvalue_mcse', 'outcomes']
 
 # %% ../../nbs/montecarlo/50_estimates.ipynb #64ff56b5
 @dataclass(frozen=True, repr=False)
@@ -77,6 +77,12 @@ def exact_interval(rate: float, trials: float) -> tuple[float, float]:
     low = special.betaincinv(yes, no + 1, 0.025) if yes > 0 else 0.0
     high = special.betaincinv(yes + 1, no, 0.975) if no > 0 else 1.0
     return float(low), float(high)
+
+
+def pvalue_mcse(pvalue: float, replicates: int, alternative: str = "greater") -> float:
+    """The Monte Carlo error of a simulated p-value, doubled or not."""
+    sides = 2 if alternative == "two-sided" else 1
+    return math.sqrt(pvalue * (sides - pvalue) / replicates)
 
 # %% ../../nbs/montecarlo/50_estimates.ipynb #12435f42
 def outcomes(values: ArrayLike, name: str) -> NDArray[np.float64]:

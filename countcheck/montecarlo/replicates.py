@@ -80,6 +80,12 @@ class Replicates(Result):
     def first_traceback(self) -> str | None:
         return next((r["traceback"] for r in self.records if "traceback" in r), None)
 
+    def warn_if_all_failed(self) -> None:
+        """Show the caller's caller why a run has no result at all."""
+        if all("traceback" in record for record in self.records):
+            message = f"every replicate failed:\n{self.first_traceback}"
+            warnings.warn(message, stacklevel=3)
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each replicate, without its arrays."""
