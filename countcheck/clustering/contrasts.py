@@ -25,7 +25,7 @@ from .tails import adjust, log_pvalues
 from ..data.arrays import Floats
 
 # %% auto #0
-__all__ = ['TESTS', 'CONTRASTS', 'Test', 'Contrast', 'Comparison', 'marker_table']
+__all__ = ['TESTS', 'CONTRASTS', 'Test', 'Contrast', 'LabelledCells', 'marker_table']
 
 # %% ../../nbs/clustering/58_contrasts.ipynb #3a2e219d
 TESTS = {
@@ -42,9 +42,9 @@ CONTRASTS = {
 Test = str | Callable[[sparse.csr_matrix, sparse.csr_matrix], Mapping[str, Any]]
 Contrast = tuple[Any, Any]
 
-# %% ../../nbs/clustering/58_contrasts.ipynb #804da527
+# %% ../../nbs/clustering/58_contrasts.ipynb #4f2ee82e
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class LabelledCells:
     """Labelled cells, ready for marker tests."""
 
     cluster: pd.Categorical  # without missing labels or empty categories
@@ -136,7 +136,7 @@ def _repeated(names: list[Any], times: int) -> pd.Categorical:
 
 # %% ../../nbs/clustering/58_contrasts.ipynb #e0bdd590
 def marker_table(
-    comparison: Comparison,
+    cells: LabelledCells,
     genes: pd.Index,
     *,
     contrasts: str | Sequence[Contrast] = "rest",
@@ -144,8 +144,8 @@ def marker_table(
     level: float = 0.95,
 ) -> pd.DataFrame:
     """A row for every gene in every contrast."""
-    pairs = _listed(contrasts, comparison.cluster.categories)
-    results = ((pair, comparison.test(pair, test, level)) for pair in pairs)
+    pairs = _listed(contrasts, cells.cluster.categories)
+    results = ((pair, cells.test(pair, test, level)) for pair in pairs)
     if contrasts == "extreme" and pairs:
         return _stacked(dict([min(results, key=lambda r: _strongest(r[1]))]), genes)
     return _stacked(dict(results), genes)

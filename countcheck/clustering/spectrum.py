@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 from ..data.arrays import Codes, Floats
 
 # %% auto #0
-__all__ = ['log_normalised', 'known_effects', 'residuals', 'residual_spread', 'widest_first', 'Axes', 'principal_axes']
+__all__ = ['log_normalised', 'known_effects', 'residuals', 'residual_spread', 'widest_first', 'Components', 'principal_axes']
 
 # %% ../../nbs/clustering/71_spectrum.ipynb #487f04bf
 def log_normalised(
@@ -56,8 +56,8 @@ def widest_first(logs: sparse.csr_matrix, basis: NDArray[np.float32]) -> Codes:
     """The genes, from the greatest residual spread to the least."""
     return np.argsort(-residual_spread(logs, basis), kind="stable")
 
-# %% ../../nbs/clustering/71_spectrum.ipynb #b1e0cff2
-class Axes(NamedTuple):
+# %% ../../nbs/clustering/71_spectrum.ipynb #03255c72
+class Components(NamedTuple):
     """The leading principal components of a matrix of cells by genes."""
 
     variances: Floats
@@ -65,10 +65,10 @@ class Axes(NamedTuple):
     directions: NDArray[np.float32]  # genes by axes, each of length 1
 
 
-def principal_axes(values: NDArray[np.float32], axes: int) -> Axes:
+def principal_axes(values: NDArray[np.float32], axes: int) -> Components:
     """At most `axes` principal components of centred `values`."""
     from sklearn.utils.extmath import randomized_svd
 
     left, singular, right = randomized_svd(values, axes, n_iter=4, random_state=0)
     variances = singular.astype(float) ** 2 / len(values)
-    return Axes(variances, left * len(values) ** 0.5, right.T)
+    return Components(variances, left * len(values) ** 0.5, right.T)

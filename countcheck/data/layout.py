@@ -14,9 +14,9 @@ from .labels import CELL_HEADING, GENE_HEADING, pattern
 from .limits import InputError
 
 # %% auto #0
-__all__ = ['COMMENT', 'NUMBER', 'MISSING', 'Layout', 'split', 'find_separator', 'find_layout']
+__all__ = ['COMMENT', 'NUMBER', 'MISSING', 'TableLayout', 'split', 'find_separator', 'find_layout']
 
-# %% ../../nbs/data/60_layout.ipynb #ccbde413
+# %% ../../nbs/data/60_layout.ipynb #48c4e094
 COMMENT = ("#", "!")
 NUMBER = pattern(r"[+-]?(\d[\d.,]*|\.\d+)(e[+-]?\d+)?")
 MISSING = pattern(r"|na|nan|\#?n/a|null|none|[-.?]")
@@ -28,7 +28,7 @@ _ANNOTATION = pattern(
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """How the lines of a table are to be read."""
 
     separator: str
@@ -161,7 +161,7 @@ def _find_label(
     return min(candidates)[-1] if candidates else None
 
 
-def find_layout(lines: list[str], name: str) -> Layout:
+def find_layout(lines: list[str], name: str) -> TableLayout:
     """The layout of a table, from its first non-blank lines."""
     separator = find_separator(lines)
     rows = [split(line, separator) for line in lines]
@@ -195,4 +195,4 @@ def find_layout(lines: list[str], name: str) -> Layout:
         raise InputError(f"{name} has no column of counts, only {headings[:8]}.")
     label = _find_label(headings, columns, is_count)
     plain = any(map(str.isdigit, chain(*compress(columns, is_count))))
-    return Layout(separator, start, headings, is_count, label, plain)
+    return TableLayout(separator, start, headings, is_count, label, plain)
