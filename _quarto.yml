@@ -199,6 +199,7 @@ website:
               - clustering/63_estimation.ipynb
               - clustering/64_tallies.ipynb
               - clustering/65_scoring.ipynb
+              - clustering/68_audit_rates.ipynb
               - clustering/66_findings.ipynb
               - clustering/67_profiles.ipynb
               - clustering/70_latent_counts.ipynb
@@ -213,6 +214,7 @@ website:
               - remedies/60_truncated.ipynb
               - remedies/61_selection.ipynb
               - remedies/62_gaussian.ipynb
+              - remedies/63_selective_inputs.ipynb
               - remedies/70_cell_map.ipynb
               - remedies/71_split_search.ipynb
               - remedies/72_split_tests.ipynb
