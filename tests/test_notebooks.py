@@ -79,6 +79,30 @@ def test_first_cell_is_only_a_title_and_a_promise(path):
     assert re.fullmatch(r"# .+\n\n> .+", "".join(stored_cells(path)[0]["source"]))
 
 
+CHAPTERS = [
+    path
+    for path in NOTEBOOKS
+    if path.parent.name not in ("nbs", "data", "plots", "report", "guide")
+    and path.name < "50"
+]
+
+
+@pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
+def test_chapter_has_the_shape_of_a_lesson(path):
+    cells = stored_cells(path)
+    sources = ["".join(cell["source"]) for cell in cells]
+    assert "?" in sources[1], "it opens with a question"
+
+    text = "\n".join(sources)
+    parts = r"fig-cap:.*\n## [^\n]*break.*\n## Takeaways.*\n## Exercises"
+    assert re.search(parts, text, re.DOTALL), "picture, break, takeaways, exercises"
+
+    exercises = text.partition("## Exercises")[2]
+    solutions = [source for source in sources if 'code-summary: "Solution"' in source]
+    assert len(solutions) == len(re.findall(r"\*\*\d\.\*\*", exercises)) > 0
+    assert all("code-fold: true" in s and "assert" in s for s in solutions)
+
+
 def test_package_matches_notebooks(tmp_path):
     shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
     shutil.copy(ROOT / "pyproject.toml", tmp_path)

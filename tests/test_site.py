@@ -24,6 +24,9 @@ FACTS = """() => ({
   overflow: document.documentElement.scrollWidth - innerWidth,
   badImages: [...document.images].filter(i => !i.naturalWidth || !i.alt).length,
   rawMaths: [...document.querySelectorAll('span.math')].map(e => e.textContent),
+  // Chromium draws these two pieces of TeX wrongly.
+  mangledMaths: [...document.querySelectorAll('annotation')]
+    .map(e => e.textContent).filter(tex => /\\\\big|{,}/.test(tex)),
 })"""
 
 
@@ -46,9 +49,8 @@ def test_every_page_on_a_phone(site, page):
 
     faults = page.problems
     for name, found in facts.items():
-        faults += [
-            (name, key, found[key]) for key in ("badImages", "rawMaths") if found[key]
-        ]
+        kinds = ("badImages", "rawMaths", "mangledMaths")
+        faults += [(name, kind, found[kind]) for kind in kinds if found[kind]]
         if found["overflow"] > 0:
             faults.append((name, "wider than the screen"))
         if name != "index.html" and site + name not in facts["index.html"]["links"]:

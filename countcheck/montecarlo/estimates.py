@@ -49,7 +49,7 @@ class Estimate(Result):
         return "\n".join(filter(None, [finding, caveat, self.scope]))
 
     def _caveat(self) -> str:
-        return f"{self.left_out:,} more replicates gave no outcome."
+        return f"{self.left_out:,} more replicate(s) gave no outcome."
 
 # %% ../../nbs/montecarlo/50_estimates.ipynb #12d01319
 @dataclass(frozen=True, repr=False)

@@ -96,7 +96,7 @@ class Replicates(Result):
         return pd.DataFrame(rows).rename_axis("replicate")
 
     def summary(self) -> str:
-        ends = [f"{count:,} {status}" for status, count in self.tally.items()]
+        ends = [f"{n:,} {status.rstrip('.')}" for status, n in self.tally.items()]
         shown = "; ".join(ends[:5]) + ("; and others" if len(ends) > 5 else "")
         stop = f" of {self.requested:,} (interrupted)" if self.interrupted else ""
         return f"{len(self.records):,} replicates{stop}, seed {self.seed}: {shown}."
