@@ -260,3 +260,15 @@ def test_no_zeros_at_a_high_mean_could_have_failed():
     assert table.loc["zeros", ["pvalue", "can_fail"]].tolist() == [1, True]
     hurdle = cc.check([28, 30, 32, 35], "hurdle-nb", covariates=[0, 0, 1, 1], rng=0)
     assert not hurdle.table.loc["zeros", "can_fail"]
+
+
+def test_level_holds_when_libraries_are_nearly_empty():
+    """The other genes then say almost nothing about depth, and must not be trusted."""
+    rng, rejected = np.random.default_rng(0), []
+    for _ in range(400):
+        depth = rng.lognormal(-0.125, 0.5, 2700)
+        y = cc.NB(0.05, 2).sample(2700, depth, rng)
+        options = {"library": y + rng.poisson(0.2 * depth), "alternative": "greater"}
+        result = cc.check(y, "nb", replicates=19, rng=rng, **options)
+        rejected.append(result.table["pvalue"] <= 0.05)
+    assert np.mean(rejected, axis=0).max() < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 400)

@@ -12,16 +12,23 @@ import numpy as np
 from ..data.arrays import Floats
 
 # %% auto #0
-__all__ = ['depth_from_others', 'fills_library']
+__all__ = ['depth_share', 'depth_from_others', 'fills_library']
 
-# %% ../../nbs/bootstrap/54_libraries.ipynb #97075338
+# %% ../../nbs/bootstrap/54_libraries.ipynb #1ea04d46
+def depth_share(others: Floats) -> float:
+    """The share of these totals' variance that is depth; 0 unless it clearly is."""
+    mean, variance = others.mean(), others.var()
+    by_chance = mean * (1 + 4 * np.sqrt(2 / len(others)))
+    return float(1 - mean / variance) if variance > by_chance else 0.0
+
+
 def depth_from_others(y: Any, library: Floats) -> Floats:
     """The best linear guess of each cell's depth from the other genes' counts."""
     others = library - y
-    mean, variance = others.mean(), others.var()
-    if variance <= mean:  # nothing but counting noise
+    mean, share = others.mean(), depth_share(others)
+    if share == 0:
         return np.full(len(others), max(mean, 1.0))
-    return np.asarray(mean + (1 - mean / variance) * (others - mean))
+    return np.asarray(mean + share * (others - mean))
 
 # %% ../../nbs/bootstrap/54_libraries.ipynb #ac6d3897
 def fills_library(counts: Any, library: Floats, least: float = 0.1) -> bool:
