@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+import countcheck as cc
 from countcheck.data.blocks import GeneBlocks
 from countcheck.data.counts import align, as_counts, as_exposure, index_of
 from countcheck.data.limits import LIMITS, check_limit
@@ -183,3 +184,20 @@ def test_csv_keeps_names_as_text(tmp_path):
     assert list(table.index) == names
     write_csv(table.iloc[:0], tmp_path / "t.csv", index=False)
     assert list(pd.read_csv(tmp_path / "t.csv")) == ["'=h", "n"]
+
+
+def test_counts_with_rounding_error_are_the_same_counts(tmp_path):
+    """As after a logarithm is undone. Cutting off the decimals would lose molecules."""
+    blurred = np.expm1(np.log1p(DENSE.astype(float)))
+    assert (blurred < DENSE).any() and (blurred > DENSE).any()
+    pd.DataFrame(blurred).add_prefix("gene_").add_prefix("cell_", axis=0).to_csv(
+        tmp_path / "counts.csv"
+    )
+    anndata.AnnData(sparse.csr_matrix(blurred)).write_h5ad(tmp_path / "counts.h5ad")
+
+    for data in (blurred, sparse.coo_array(blurred), *tmp_path.iterdir()):
+        options = {} if hasattr(data, "suffix") else {"genes": "columns"}
+        assert_standard(cc.read_counts(data, **options).X, DENSE)
+    assert np.array_equal(as_counts(blurred.ravel()), DENSE.ravel())
+    with pytest.raises(ValueError, match="non-integer"):
+        as_counts([1, 1e-15])

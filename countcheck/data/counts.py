@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .limits import LIMITS, check_limit
 
 # %% auto #0
-__all__ = ['WHERE_COUNTS_ARE', 'count_fault', 'as_numbers', 'as_counts', 'index_of', 'align', 'as_exposure']
+__all__ = ['WHERE_COUNTS_ARE', 'count_fault', 'as_numbers', 'to_integers', 'as_counts', 'index_of', 'align', 'as_exposure']
 
 # %% ../../nbs/data/52_counts.ipynb #e153b08f
 def count_fault(values: NDArray[Any]) -> str:
@@ -28,8 +28,9 @@ def count_fault(values: NDArray[Any]) -> str:
             return "infinite values"
         if low < 0:
             return f"negative values such as {low:.4g}, as scaled data do"
-        if part.dtype.kind == "f" and (fractional := part != np.rint(part)).any():
-            first = part[fractional][0]
+        inexact = part[part != np.rint(part)] if part.dtype.kind == "f" else part[:0]
+        if (fractional := np.abs(inexact - np.rint(inexact)) > 1e-12 * inexact).any():
+            first = inexact[fractional][0]
             example = f"{first:.5g}" if "." in f"{first:.5g}" else str(first)
             return f"non-integer values such as {example}, as normalised data do"
         if high > LIMITS["count"]:
@@ -80,13 +81,20 @@ def _as_vector(values: Any, name: str) -> NDArray[Any]:
     check_limit(array.size, "cells", name=f"The length of {name}")
     return np.ravel(array)
 
-# %% ../../nbs/data/52_counts.ipynb #b877d2ce
+# %% ../../nbs/data/52_counts.ipynb #c489d0b2
+def to_integers(values: NDArray[Any], kind: type[np.integer]) -> NDArray[Any]:
+    """Checked counts in an integer type; the same array if they are in it already."""
+    whole = np.rint(values) if values.dtype.kind == "f" else values
+    return whole.astype(kind, copy=False)
+
+
 def as_counts(y: Any, name: str = "y") -> NDArray[np.int64]:
     """A new vector of 64-bit counts, or an error that says what `y` holds instead."""
     values = _as_vector(y, name)
     if fault := count_fault(values):
         raise ValueError(f"{name} holds {fault}. {WHERE_COUNTS_ARE}")
-    return values.astype(np.int64)
+    counts = to_integers(values, np.int64)
+    return counts.copy() if counts is values else counts
 
 # %% ../../nbs/data/52_counts.ipynb #31909073
 def index_of(*arguments: Any) -> pd.Index | None:
