@@ -152,6 +152,7 @@ website:
               - models/59_separation.ipynb
               - models/60_matrix.ipynb
               - models/61_compiling.ipynb
+              - models/62_columns.ipynb
           - section: Exact benchmarks
             contents:
               - exact/50_tails.ipynb

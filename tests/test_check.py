@@ -272,3 +272,31 @@ def test_level_holds_when_libraries_are_nearly_empty():
         result = cc.check(y, "nb", replicates=19, rng=rng, **options)
         rejected.append(result.table["pvalue"] <= 0.05)
     assert np.mean(rejected, axis=0).max() < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 400)
+
+
+def test_names_give_the_same_result_as_values():
+    """The gene fills its library, so both readings of the exposure are looked up."""
+    data = cc.make_scenario(cells=60, genes=3, mean=5, batches=2).sample(0)
+    y, totals = data.X.toarray()[:, 0], data.X.toarray().sum(axis=1)
+    table = data.obs.assign(y=y, totals=totals)
+    options = {"replicates": 19, "rng": 0}
+
+    for name in ("exposure", "library"):
+        by_value = cc.check(
+            y, "nb", covariates=table[["batch"]], **{name: totals}, **options
+        )
+        by_column = cc.check(
+            "y ~ batch", "nb", data=table, **{name: "totals"}, **options
+        )
+        given = {"library": totals} if name == "library" else {}
+        by_gene = cc.check("gene_0 ~ batch", "nb", data=data, **given, **options)
+        pd.testing.assert_frame_equal(by_column.table, by_value.table)
+        pd.testing.assert_frame_equal(by_gene.table, by_value.table)
+
+    assert (
+        cc.fit("gene_0", "nb", data=data).loglik
+        == cc.fit(y, "nb", exposure=totals).loglik
+    )
+    assert cc.compare("gene_0", data=data, **options).standing
+    with pytest.raises(ValueError, match="no gene of that name"):
+        cc.check("gene_9", "nb", data=data)

@@ -67,7 +67,7 @@ def check(
     covariates: Any = None,
     *,
     zero_covariates: Any = None,
-    data: Any = None,  # the columns that a formula names
+    data: Any = None,  # a table or AnnData in which names and formulas are looked up
     library: Any = None,  # in place of exposure: total counts that include y
     summaries: str | Sequence[str] = tuple(SUMMARIES),
     statistics: Any = None,  # your own functions of the counts
