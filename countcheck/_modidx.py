@@ -817,6 +817,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                      'countcheck/clustering/scanpy_format.py'),
                                                      'countcheck.clustering.scanpy_format.read_ranking': ( 'clustering/scanpy_format.html#read_ranking',
                                                                                                            'countcheck/clustering/scanpy_format.py'),
+                                                     'countcheck.clustering.scanpy_format.with_untested': ( 'clustering/scanpy_format.html#with_untested',
+                                                                                                            'countcheck/clustering/scanpy_format.py'),
                                                      'countcheck.clustering.scanpy_format.write_ranking': ( 'clustering/scanpy_format.html#write_ranking',
                                                                                                             'countcheck/clustering/scanpy_format.py')},
             'countcheck.clustering.scenarios': { 'countcheck.clustering.scenarios.Coexpression': ( 'clustering/scenarios.html#coexpression',

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from statsmodels.stats.multitest import multipletests
 
+import countcheck as cc
 from countcheck import Markers
 
 
@@ -105,3 +106,28 @@ def test_names_stay_text():
 def test_bad_input_is_refused(labels, rows, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         Markers(labels, rows, **options)
+
+
+def test_scanpy_plots_fold_changes_although_some_genes_were_not_tested(tmp_path):
+    import scanpy as sc
+
+    data = cc.make_scenario(
+        "groups", cells=60, genes=12, mean=[1e-9] + [3] * 11
+    ).sample(0)
+    found = cc.StandardPipeline(cluster=cc.KMeans(2), test="counts")(data)
+    assert "gene_0" not in set(found.table["gene"])
+
+    annotated = found.to_scanpy(data)
+    annotated.write_h5ad(tmp_path / "annotated.h5ad")
+    plot = sc.pl.rank_genes_groups_dotplot(
+        annotated,
+        n_genes=1,
+        values_to_plot="logfoldchanges",
+        dendrogram=False,
+        return_fig=True,
+    )
+    best = found.table.query("group == '0'").nlargest(1, "score").iloc[0]
+    assert plot.dot_color_df.loc["0", best["gene"]] == best["estimate"]
+    assert len(cc.Markers.from_scanpy(annotated).discoveries()) == len(
+        found.discoveries()
+    )
