@@ -395,3 +395,28 @@ def test_one_outlying_cell_is_not_the_comparisons_second_type():
 
     compare_remedies(counts, spy, remedies=[], **options)
     assert seen == [60, 30, 60]  # the correlated null is fitted to one half
+
+
+def test_inflation_from_depth_is_named_and_plotted():
+    """Rare genes look like markers of depth, while the commonest gene looks sound."""
+
+    def by_depth(adata, rng):
+        depth = np.ravel(adata.X.sum(axis=1))
+        found = cc.StandardPipeline().markers(adata, depth > np.median(depth))
+        is_sound = found.table["gene"] == "gene_0"
+        pvalue = found.table["pvalue"].mask(is_sound, rng.random())
+        return cc.Markers(
+            found.labels,
+            found.table[["gene", "group", "reference"]].assign(pvalue=pvalue),
+        )
+
+    null = cc.make_scenario(cells=200, genes=60, mean=0.5, mean_sd=0, depth_sd=1)
+    result = cc.audit(by_depth, null, gene="gene_0", replicates=40, rng=0, n_jobs=1)
+    assert result.verdict == "inflated" != result.uniformity("gene").verdict
+    assert "at random" in result.plotted and "at random" in result.plot().get_title()
+    assert "gene_0" in result.plot("histogram", of="gene").get_title()
+
+    # The halves of a normal explain 2 / pi of its variance; counting noise takes a bit.
+    explained = np.mean([record["depth_explained"] for record in result.run.records])
+    assert 0.5 < explained < 2 / np.pi + 0.1
+    assert f"explain {explained:.0%}" in result.summary()

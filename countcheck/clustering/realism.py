@@ -130,7 +130,7 @@ class Realism(Result):
             "gene means, variances and zeros, cell depths, and, after normalising to "
             "10,000 counts and log1p, correlations and leading eigenvalues among the "
             f"data's most variable genes (at most 2,000). {self._verdict()} "
-            f"Seed {self.seed}; {versions()}."
+            f"Seed {self.seed}. Software: {versions()}."
         )
 
     def plot(self, ax: Axes | None = None, *, kind: str = "eigenvalues") -> Axes:

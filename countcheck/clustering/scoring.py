@@ -20,7 +20,7 @@ from ..data.arrays import Codes, Flags, Floats
 from ..montecarlo.fingerprints import fingerprint
 
 # %% auto #0
-__all__ = ['ListedTests', 'read_rows', 'sides', 'latent_sides', 'Scorecard']
+__all__ = ['ListedTests', 'read_rows', 'sides', 'latent_sides', 'depth_explained', 'Scorecard']
 
 # %% ../../nbs/clustering/65_scoring.ipynb #d185ae4f
 @dataclass(frozen=True)
@@ -84,7 +84,16 @@ def latent_sides(rows: ListedTests, labels: Codes, truth: Truth) -> tuple[Flags,
     stands_for = np.append(shared.argmax(axis=1), truth.n_groups)
     return sides(stands_for[rows.group], stands_for[rows.reference], truth.n_groups)
 
-# %% ../../nbs/clustering/65_scoring.ipynb #59005798
+# %% ../../nbs/clustering/65_scoring.ipynb #403e376b
+def depth_explained(labels: Codes, depth: Floats) -> float:
+    """The share of the variance in log depth that lies between the clusters."""
+    used = (labels >= 0) & (depth > 0)
+    logs = pd.Series(np.log(depth[used]))
+    if logs.nunique() < 2:
+        return 0.0
+    return float(logs.groupby(labels[used]).transform("mean").var() / logs.var())
+
+
 @dataclass(frozen=True)
 class Scorecard:
     """Judges one pipeline result against the truth of one data set."""
@@ -121,6 +130,7 @@ class Scorecard:
             "status": _status(rows, tested),
             "clusters": rows.clusters,
             "true_groups": self.truth.n_groups,
+            "depth_explained": depth_explained(codes, self.truth.depth),
             "cells_dropped": int((codes < 0).sum()),
             "empty_genes": int((~self.seen).sum()),
             "untested_genes": int((self.seen & ~has_row).sum()) * (rows.clusters > 1),

@@ -142,7 +142,7 @@ class CalibratedMarkers(Markers):
             f"p-values were sequential. The family-wise level of {self.alpha:g} was "
             "shared out over the splits; it is approximate, since the null is fitted. "
             f"Merging unsupported splits left {self.n_clusters} cluster(s). {genes} "
-            f"Seed {self.seed}; {versions()}."
+            f"Seed {self.seed}. Software: {versions()}."
         )
 
     def plot(

@@ -88,14 +88,16 @@ def about_false_positives(audit: Audit) -> Answer:
     if (one_gene := audit.rejection_rate(alpha, gene=True)).replicates:
         detail += f", and {floor}{percent(one_gene)} for {audit.gene}, "
         detail += "a variable gene chosen beforehand"
-    return Answer(
-        question,
-        headline,
-        f"{detail}. A valid test has at most {alpha:.0%} for every gene. Rare genes "
-        "seldom reach a small p-value, so they pull the overall rate down. Where "
-        "q-values are adjusted for each cluster apart, as in scanpy, many clusters "
-        "also raise the chance of some false marker.",
+    details = [f"{detail}. A valid test has at most {alpha:.0%} for every gene."]
+    if one_gene.low > overall.high:
+        details.append(
+            "Rare genes seldom reach a small p-value, and pull the overall rate down."
+        )
+    details.append(
+        "Where q-values are adjusted for each cluster apart, as in scanpy, many "
+        "clusters also raise the chance of some false marker."
     )
+    return Answer(question, headline, " ".join([*details, *audit.hints()]))
 
 # %% ../../nbs/report/51_answers.ipynb #5a23c086
 def about_support(supported: CalibratedMarkers) -> Answer:
