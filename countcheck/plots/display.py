@@ -10,7 +10,7 @@ from html import escape
 from typing import Any
 
 # %% auto #0
-__all__ = ['Result']
+__all__ = ['Result', 'counted']
 
 # %% ../../nbs/plots/01_display.ipynb #859b4675
 class Result(ABC):
@@ -39,3 +39,8 @@ class Result(ABC):
 
 
 _TABLE_STYLE = {"max_rows": 14, "float_format": "{:.4g}".format}
+
+# %% ../../nbs/plots/01_display.ipynb #3b6a762d
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 gene" and "2 genes"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
