@@ -91,7 +91,9 @@ class GeneChecks(Result):
             f"model explains, at a false discovery rate of {self.alpha:g}.\n"
             f"Conditions: {self.conditions}; {self.table['replicates'].sum():,} "
             f"replicates, seed {self.seed}. {self._left_out()}\n"
-            f"Simulation stops at q = {self.resolution:.2g}, so rank by zeros_score. "
+            f"A gene is simulated only until its q-value is down to "
+            f"{self.resolution:.2g}, however strong the evidence, so rank flagged "
+            "genes by zeros_score. "
             "The check does not say why a count is zero."
         )
 

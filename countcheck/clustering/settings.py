@@ -31,4 +31,6 @@ def describe(step: object) -> str:
     """What a pipeline, or one of its steps, does."""
     if hasattr(step, "describe"):
         return str(step.describe())
-    return f"the function {name_of(step)}"
+    words = inspect.getdoc(step) if inspect.isfunction(step) else None
+    said = " ".join(words.split("\n\n")[0].split()).rstrip(".") if words else ""
+    return f"the function {name_of(step)}" + (f" ({said})" if said else "")
