@@ -188,7 +188,7 @@ def test_csv_keeps_names_as_text(tmp_path):
 
 def test_counts_with_rounding_error_are_the_same_counts(tmp_path):
     """As after a logarithm is undone. Cutting off the decimals would lose molecules."""
-    blurred = np.expm1(np.log1p(DENSE.astype(float)))
+    blurred = DENSE * (1 + np.random.default_rng(0).uniform(-1e-14, 1e-14, DENSE.shape))
     assert (blurred < DENSE).any() and (blurred > DENSE).any()
     pd.DataFrame(blurred).add_prefix("gene_").add_prefix("cell_", axis=0).to_csv(
         tmp_path / "counts.csv"
