@@ -184,6 +184,6 @@ def test_zeros_that_cell_types_explain_are_reported_as_such(report):
     """The three awkward genes are Poisson in one type and absent from the other."""
     assert set(AWKWARD) <= set(report.nb.excess) == set(report.nb_within.table.index)
     assert not set(AWKWARD) & set(report.nb_within.excess)
-    assert f"{len(report.nb_within.excess)} of those" in report.answers()[0].headline
+    assert f"leaves {len(report.nb_within.excess)} of" in report.answers()[0].headline
     genes = report.tables()["genes"].set_index("gene")
     assert (genes.loc[AWKWARD, "nb_within_direction"] == "none").all()
