@@ -13,7 +13,6 @@ per-cell likelihood from eight random starts. "Worse" there means by more than 1
 
 The samples that fail have covariates and one count of 30,000 or more among tiny ones,
 so their coefficients run off without end. Such a fit warns that it did not converge.
-The table also counts seed 74122 against the ZIP; that one fits, and is a test.
 """
 
 import sys
