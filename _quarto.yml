@@ -225,5 +225,6 @@ website:
             contents:
               - report/50_page.ipynb
               - report/51_answers.ipynb
+              - report/53_sections.ipynb
               - report/52_reports.ipynb
 metadata-files: [nbdev.yml]
