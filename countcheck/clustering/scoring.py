@@ -88,10 +88,11 @@ def latent_sides(rows: ListedTests, labels: Codes, truth: Truth) -> tuple[Flags,
 def depth_explained(labels: Codes, depth: Floats) -> float:
     """The share of the variance in log depth that lies between the clusters."""
     used = (labels >= 0) & (depth > 0)
-    logs = pd.Series(np.log(depth[used]))
-    if logs.nunique() < 2:
+    logs, labels = np.log(depth[used]), labels[used]
+    if not used.any() or np.ptp(logs) == 0:
         return 0.0
-    return float(logs.groupby(labels[used]).transform("mean").var() / logs.var())
+    means = np.bincount(labels, logs)[labels] / np.bincount(labels)[labels]
+    return float(means.var() / logs.var())
 
 
 @dataclass(frozen=True)
