@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
 
 from countcheck import Markers, StandardPipeline
 from countcheck.clustering.clusterers import KMeans, Leiden, Ward
@@ -141,9 +142,18 @@ def test_seeds_pickles_and_threads_agree():
     noise = make_scenario(cells=200, genes=40).sample(0)
     pipeline = pickle.loads(pickle.dumps(StandardPipeline(cluster=Leiden(seed=None))))
     alone = [list(pipeline.labels(noise, seed)) for seed in range(6)]
-    with ThreadPoolExecutor(3) as pool:
+    # scikit-learn's own thread limits can outlive racing threads, so restore them.
+    with threadpool_limits(), ThreadPoolExecutor(3) as pool:
         together = pool.map(lambda seed: list(pipeline.labels(noise, seed)), range(6))
     assert list(together) == alone and alone[0] != alone[1]
+
+
+def test_the_number_of_cores_does_not_change_a_digit():
+    counts, found = make_scenario(cells=700, genes=700).sample(0), []
+    for cores in (1, 2):
+        with threadpool_limits(cores):
+            found.append(StandardPipeline().embedding(counts))
+    assert found[0].equals(found[1])
 
 
 @pytest.mark.parametrize("test", ["wilcoxon", "counts"])
