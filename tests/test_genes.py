@@ -56,7 +56,9 @@ def test_forms_and_workers_give_one_result(adata, checked):
     dense = adata.X.toarray()
     for data in (dense, sparse.coo_array(dense.astype(np.float32)), adata.to_df()):
         table = cc.check_genes(data, **QUIET | {"n_jobs": 2}).table
-        pd.testing.assert_frame_equal(table.set_axis(adata.var_names), checked.table)
+        named = table.set_axis(checked.table.index)
+        pd.testing.assert_frame_equal(named, checked.table)
+    assert list(checked.table.index) == list(adata.var_names)
 
 
 def test_backed_file_and_dask_give_the_same(adata, checked, tmp_path):
