@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -13,8 +14,10 @@ matplotlib.use("Agg")
 
 
 @pytest.fixture(autouse=True)
-def close_figures():
-    yield
+def leave_nothing_behind():
+    """A Dask cluster sets thread limits in the environment, which notebooks inherit."""
+    with mock.patch.dict(os.environ):
+        yield
     plt.close("all")
 
 
