@@ -141,6 +141,7 @@ class GapTest:
     null_pvalue: float = math.nan  # the largest of the searched nulls that were run
     draws: list[Division] = field(default_factory=list)
     reruns: list[dict[str, Any]] = field(default_factory=list)  # of the pipeline
+    clean: list[Division] = field(default_factory=list)  # those with an empty valley
 
     @property
     def pvalue(self) -> float:
@@ -148,19 +149,17 @@ class GapTest:
 
 # %% ../../nbs/clusters/52_nulls.ipynb #4370e22f
 def _worth_testing(
-    found: list[Division], n_cells: int, finder: GapFinder, level: float
+    found: list[Division], passes: Callable[[Division], bool], can_cut: bool
 ) -> list[Division]:
-    """The least crowded of the strong or clean divisions, and then the best."""
-    fair = [
-        d
-        for d in found
-        if (d.crowd <= 1 or d.score >= found[0].score / 2)
-        and flat_pvalue(d.score, n_cells, finder.statistic) <= level
+    """The smallest clean division, the least crowded strong one, and the best."""
+    clean = [d for d in found if d.crowd <= 1 and passes(d)]
+    strong = [d for d in found if d.score >= found[0].score / 2 and passes(d)]
+    chosen = [
+        *sorted(clean, key=lambda d: d.fewest)[:1],
+        *sorted(strong, key=lambda d: max(d.crowd, 1))[:can_cut],
+        *found[:1],
     ]
-    cleanest = min(fair, key=lambda d: max(d.crowd, 1), default=None)
-    return (
-        found[:1] if cleanest is None or cleanest is found[0] else [cleanest, found[0]]
-    )
+    return list({id(division): division for division in chosen}.values())
 
 
 def judge_gap(
@@ -170,26 +169,35 @@ def judge_gap(
     labels: Codes | None,
     level: float,
     rng: np.random.Generator,
+    rerun: Callable[[GapTest], None] | None = None,
 ) -> GapTest:
-    """Test whether the mapped cells, or whole `labels` of them, are parted by a gap."""
+    """Test whether the mapped cells, or whole `labels` of them, are parted by a gap.
+
+    `rerun` adds a last null to a test that has passed the others.
+    """
+
+    def flat(division: Division) -> float:
+        return flat_pvalue(division.score, len(chart.rows), finder.statistic)
+
     found = finder(chart.signal, chart.batch, chart.log_depth, labels)
     nulls = cloud_draws(chart, finder, rng), count_draws(cells, chart, finder, rng)
     seen: tuple[list[Division], list[Division]] = [], []
     test = GapTest()
-    for division in _worth_testing(found, len(chart.rows), finder, level):
-        score = division.score
-        test = GapTest(division, flat_pvalue(score, len(chart.rows), finder.statistic))
+    for division in _worth_testing(found, lambda d: flat(d) <= level, labels is None):
+        score, test = division.score, GapTest(division, flat(division))
         for null, draws, widen in zip(nulls, seen, (1, _FITTED), strict=True):
             if test.pvalue > level:
                 break
             while not settled(score, scores := [d.score for d in draws], level):
                 draws.append(next(null))
-            test.null_pvalue = np.fmax(
-                test.null_pvalue, tail_pvalue(score, scores, widen)
-            )
+            pvalue = tail_pvalue(score, scores, widen)
+            test.null_pvalue = np.fmax(test.null_pvalue, pvalue)
+        if rerun and test.pvalue <= level:
+            rerun(test)
         if test.pvalue <= level:
             break
     test.draws = [*seen[0], *seen[1]]
+    test.clean = [d for d in found if d.crowd <= 1 and flat(d) <= 0.05]
     return test
 
 # %% ../../nbs/clusters/52_nulls.ipynb #c11aa6ae

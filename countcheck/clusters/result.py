@@ -201,7 +201,7 @@ class CalibratedMarkers(Markers):
     batches : int
         The number of batches or donors, or of their combinations.
     min_cells : int
-        The size below which a cluster is too small to test.
+        The size below which a cluster is not tested at all.
     """
 
     specific: pd.DataFrame
@@ -291,12 +291,12 @@ class CalibratedMarkers(Markers):
             f"{self.specific['gene'].nunique():,}, with a least fold change of "
             f"{found.min_fold:g}. Level {self.alpha:g}. Seed {self.seed}.",
         ]
-        if len(judged) <= 1:
+        if self.states.table.empty:
             lines.append(
                 "No gap or graded difference was shown, so there are no markers. The "
                 "cells may still hold types that are too rare or too alike to show."
             )
-        elif n_populations == 1 and self._states:
+        elif self.table.empty:
             lines.append("No gap was shown. The graded states' markers are in .states.")
         if self.batches > 1:
             what = "donors" if self.batches == found.n_donors else "batches"
@@ -448,6 +448,11 @@ def _divisions(result: CalibratedMarkers) -> str:
             "Where there was no gap, it was called graded if its between sum of "
             "squares exceeded the best found after shuffling each gene among cells of "
             "similar depth. "
+        )
+    if "too small" in verdicts:
+        text += (
+            "A small cluster that passed this test, and lay beyond an empty valley "
+            "without passing the gap test, was left undecided. "
         )
     return (
         f"{text}P-values beyond the null draws came from fitted tails. The family-wise "

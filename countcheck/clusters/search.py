@@ -53,6 +53,11 @@ def _distinct(sides: Iterable[Flags], n_cells: int, fewest: int) -> Flags:
     return np.array(list(kept.values()), bool).reshape(-1, n_cells)
 
 # %% ../../nbs/clusters/51_search.ipynb #a657fa3c
+def _furthest(position: Floats, size: int) -> Flags:
+    """In each row, the `size` cells that lie furthest along the axis."""
+    return np.asarray(position >= np.partition(position, -size)[:, -size, None])
+
+
 def free_search(points: Floats, batch: Codes, min_cells: int) -> Flags:
     """Candidate sides, as candidates by cells, from the points alone."""
     n, found = len(points), list[Flags]()
@@ -74,6 +79,10 @@ def free_search(points: Floats, batch: Codes, min_cells: int) -> Flags:
                 sides = discriminant(sides) > 0
             sides = _distinct(sides, n, min_cells // 2)
             found.extend(sides)
+        position = np.vstack([x, -x])
+        for _ in range(3):
+            position = discriminant(_furthest(position, min(min_cells, n // 2)))
+        found.extend(_furthest(position, min(min_cells, n // 2)))
     return _distinct(found, n, min_cells // 2)
 
 # %% ../../nbs/clusters/51_search.ipynb #eac95881
@@ -141,6 +150,11 @@ class Division(NamedTuple):
     position: Floats
     crowd: int = 0  # the cells that lie near the cut, and so may be on the wrong side
 
+    @property
+    def fewest(self) -> int:
+        """The cells on the smaller side."""
+        return int(min(self.side.sum(), (~self.side).sum()))
+
 # %% ../../nbs/clusters/51_search.ipynb #efac8a34
 @dataclass(frozen=True)
 class GapFinder:
@@ -180,7 +194,7 @@ class GapFinder:
                 score = min(gap.score, self.statistic(level, side, batch).score)
                 reach = 0.1 * (np.median(position[side]) - np.median(position[~side]))
                 crowd = int(np.count_nonzero(abs(position - gap.cut) < reach))
-                found.append(Division(score, side, position, crowd * (labels is None)))
+                found.append(Division(score, side, position, crowd))
         return sorted((d for d in found if d.score > 0), key=lambda d: -d.score)
 
     def _gaps(

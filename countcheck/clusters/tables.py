@@ -303,7 +303,12 @@ def _describe_clusters(
     )
     homes = populations.iloc[np.unique(codes, return_index=True)[1]]
     parents = doublet_parents(sums, homes.cat.codes.to_numpy())
-    alone = "one population" if len(root.ends("distinct")) == 1 else "distinct"
+    branches = list(root.walk())
+    divided = any(branch.verdict == "distinct" for branch in branches)
+    alone = "distinct" if divided else "one population"
+    undecided = {
+        codes[b.parts[1].rows[0]] for b in branches if b.verdict == "too small"
+    }
     held_out, judged, rows = codes[judge.stand_in], set(codes[root.rows]), []
     for code, home in enumerate(homes):
         inside, again = codes == code, held_out == code
@@ -326,7 +331,7 @@ def _describe_clusters(
         overlap = (inside & again).sum(axis=1) / (inside | again).sum(axis=1)
         row = {
             "n_cells": int(inside.sum()),
-            "verdict": verdict if code in judged else "too small",
+            "verdict": verdict if code in judged - undecided else "too small",
             "population": home,
             "stability": overlap.mean()
             if code in judged and len(judged) > 1
@@ -349,6 +354,13 @@ def _notes(
     ]
     if found.small:
         notes.append(f"Too small to test: {', '.join(map(str, found.small))}.")
+    notes += [
+        f"Cluster {found.members(branch.parts[1].rows)[0]} differs from its nearest "
+        "clusters, and few cells lie between them. It is too small to show whether it "
+        "is distinct or graded, and stays itself."
+        for branch in found.tested
+        if branch.verdict == "too small"
+    ]
     if batch.any() and found.source != "search":
         holds = pd.crosstab(found.proposed.to_numpy(), batch) > 0
         shared = holds.astype(int) @ holds.T

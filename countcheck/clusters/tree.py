@@ -9,6 +9,7 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,7 +49,7 @@ class Branch:
     weight: float  # its claim on the level, against its sibling's
     n_graded: int = 0  # graded divisions above it
     level: float = math.nan
-    verdict: str = ""  # "distinct", "graded" or "unsupported"; "" if never tested
+    verdict: str = ""  # distinct, graded, too small or unsupported; "" if never tested
     gap: GapTest | None = None
     noise_pvalue: float = math.nan
     side: Flags | None = None  # of the division that was judged
@@ -63,8 +64,8 @@ class Branch:
             yield branch
 
     def ends(self, *verdicts: str) -> list[Branch]:
-        """The branches that the divisions with these verdicts leave, in order."""
-        if self.verdict not in verdicts:
+        """The branches left by these verdicts, and by setting small labels apart."""
+        if self.verdict not in (*verdicts, "too small"):
             return [self]
         return [end for part in self.parts for end in part.ends(*verdicts)]
 
@@ -144,6 +145,7 @@ def cells_to_judge(
 
 # %% ../../nbs/clusters/53_tree.ipynb #b432ea11
 _MOST_GRADED = 3
+_FEW = 5  # times min_cells; a larger label with a clean gap has the cells to prove it
 _CELLS_OF_A_LABEL = 100  # at least, in the sample to which a map is fitted
 
 
@@ -232,20 +234,35 @@ class Judge:
 
     def _seek_gap(self, branch: Branch, chart: CellMap) -> None:
         labels = None if self.labels is None else self.labels[branch.rows]
-        test = judge_gap(self.cells, chart, self.finder, labels, branch.level, self.rng)
-        if test.pvalue <= branch.level and self.pipeline and labels is not None:
-            rows, analysis = branch.rows[chart.sample], (self.pipeline, self.finder)
-            known = self.cells.batch[rows], labels[chart.sample]
-            draw = PipelineDraw(self.adata[rows].copy(), *known, analysis, self.rng)
-            scale = math.sqrt(len(branch.rows) / len(rows))
-            file = self.checkpoint and f"{os.fspath(self.checkpoint)}.{self._n_reruns}"
-            self._n_reruns += 1
-            running = self.running | {"rng": self.rng, "checkpoint": file}
-            rerun_pipeline(test, draw, scale, branch.level, **running)
-        branch.gap = test
+        rerun = self.pipeline and partial(self._rerun, branch, chart)
+        branch.gap = test = judge_gap(
+            self.cells, chart, self.finder, labels, branch.level, self.rng, rerun
+        )
         if test.pvalue <= branch.level and test.division:
             branch.verdict = "distinct"
             branch.side, branch.position = test.division.side, test.division.position
+
+    def _rerun(self, branch: Branch, chart: CellMap, test: GapTest) -> None:
+        assert self.pipeline and self.labels is not None
+        rows, analysis = branch.rows[chart.sample], (self.pipeline, self.finder)
+        known = self.cells.batch[rows], self.labels[rows]
+        draw = PipelineDraw(self.adata[rows].copy(), *known, analysis, self.rng)
+        scale = math.sqrt(len(branch.rows) / len(rows))
+        file = self.checkpoint and f"{os.fspath(self.checkpoint)}.{self._n_reruns}"
+        self._n_reruns += 1
+        running = self.running | {"rng": self.rng, "checkpoint": file}
+        rerun_pipeline(test, draw, scale, branch.level, **running)
+
+    def _lone_label(self, branch: Branch) -> Flags | None:
+        """The smallest label that a clean gap parts from the rest, if there is one."""
+        if self.labels is None or branch.gap is None:
+            return None
+        for division in sorted(branch.gap.clean, key=lambda d: d.fewest):
+            side = min(division.side, ~division.side, key=np.sum)
+            few = division.fewest < _FEW * self.finder.min_cells
+            if few and np.ptp(self.labels[branch.rows[side]]) == 0:
+                return side
+        return None
 
     def _seek_grade(self, branch: Branch, chart: CellMap, noise: Noise) -> None:
         inside = np.searchsorted(chart.rows, branch.rows)
@@ -255,12 +272,19 @@ class Judge:
         else:
             sides = cluster_unions(points, self.labels[branch.rows])
             side = sides[noise.clearest(points[sampled], sides[:, sampled])]
-        branch.side, branch.position = side, Discriminant(points)(side[None])[0]
-        branch.noise_pvalue = noise.pvalue(
-            points[sampled], side[sampled], branch.level, any_size=self.labels is None
-        )
-        if branch.noise_pvalue <= branch.level:
-            branch.verdict = "graded"
+        for verdict, tried in ("too small", self._lone_label(branch)), ("graded", side):
+            if tried is None:
+                continue
+            branch.side, branch.position = tried, Discriminant(points)(tried[None])[0]
+            branch.noise_pvalue = noise.pvalue(
+                points[sampled],
+                tried[sampled],
+                branch.level,
+                any_size=self.labels is None,
+            )
+            if branch.noise_pvalue <= branch.level:
+                branch.verdict = verdict
+                return
 
     def _hold_out(self, rows: Codes, side: Flags, chart: CellMap) -> None:
         inside = np.searchsorted(chart.rows, rows)

@@ -137,6 +137,7 @@ def plot_tree(nodes: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     styles = {
         "distinct": (OBSERVED, "-"),
         "graded": (PALETTE[4], "--"),
+        "too small": (PALETTE[1], "-."),
         "unsupported": ("grey", ":"),
     }
     leaves = nodes.index[nodes["verdict"] == ""]
