@@ -17,6 +17,7 @@ from scipy import sparse
 
 from ..core.arguments import check_alpha, check_choice
 from ..core.arrays import Flags, Floats
+from ..core.matrices import row_runs
 from ..core.pvalues import adjust
 from ..montecarlo.replicates import Record, Replicates, failed
 from ..pipelines.truth import JudgedTests
@@ -33,9 +34,8 @@ __all__ = ['SINGLE_PVALUES', 'Notes', 'prespecify', 'tally', 'count_up_to', 'dig
 # %% ../../nbs/audits/50_scoring.ipynb #a971b6d8
 def _entries(matrix: sparse.csr_matrix) -> Iterator[tuple[Any, Any]]:
     """The stored genes and values of a matrix, in blocks that fit the cache."""
-    for start in range(0, matrix.nnz, 2**18):
-        block = slice(start, min(start + 2**18, matrix.nnz))
-        yield matrix.indices[block], matrix.data[block]
+    for _, entries in row_runs(matrix):
+        yield matrix.indices[entries], matrix.data[entries]
 
 
 def _has_counts(matrix: Any) -> Flags:

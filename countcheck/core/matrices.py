@@ -8,6 +8,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,9 +32,10 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 # %% auto #0
-__all__ = ['NotCountsError', 'check_shape', 'row_blocks', 'cell_totals', 'as_csr', 'notes_of', 'with_names', 'labelled',
-           'axis_labels', 'empty_droplets', 'droplet_note', 'note_droplets', 'matrices_of', 'raw_features', 'matrix_in',
-           'offering_layers', 'as_adata', 'of_genes', 'per_cell', 'batches_of', 'library_size']
+__all__ = ['NotCountsError', 'check_shape', 'row_blocks', 'as_csr', 'row_runs', 'cell_totals', 'cells_detecting', 'notes_of',
+           'with_names', 'labelled', 'axis_labels', 'empty_droplets', 'droplet_note', 'note_droplets', 'matrices_of',
+           'raw_features', 'matrix_in', 'offering_layers', 'as_adata', 'of_genes', 'per_cell', 'batches_of',
+           'library_size']
 
 # %% ../../nbs/core/53_matrices.ipynb #4ea98452
 class NotCountsError(InputError):
@@ -106,11 +108,6 @@ def row_blocks(
             yield _standard_dense(as_numbers(block, name), name)
 
 
-def cell_totals(counts: sparse.spmatrix) -> NDArray[np.float64]:
-    """The number of molecules in each cell."""
-    return np.asarray(counts.sum(axis=1), dtype=float).ravel()
-
-
 def as_csr(matrix: Any, name: str = "data") -> sparse.csr_matrix:
     """Counts in the standard form, sharing memory with `matrix` where possible."""
     if matrix is None:
@@ -123,6 +120,35 @@ def as_csr(matrix: Any, name: str = "data") -> sparse.csr_matrix:
     if sparse.issparse(matrix):
         return _standard_sparse(matrix, name)
     return sparse.vstack(list(row_blocks(matrix, name)), format="csr")
+
+# %% ../../nbs/core/53_matrices.ipynb #66c54f08
+def row_runs(matrix: sparse.csr_matrix) -> Iterator[tuple[slice, slice]]:
+    """Runs of rows whose entries fit the cache, each with the slice of its entries."""
+    starts = matrix.indptr
+    cuts = np.unique(np.searchsorted(starts, np.arange(2**18, starts[-1], 2**18)))
+    for first, last in pairwise([0, *cuts.tolist(), matrix.shape[0]]):
+        yield slice(first, last), slice(int(starts[first]), int(starts[last]))
+
+
+def cell_totals(counts: sparse.spmatrix) -> NDArray[np.float64]:
+    """The number of molecules in each cell."""
+    counts = counts.tocsr()
+    totals = np.zeros(counts.shape[0])
+    for rows, entries in row_runs(counts):
+        filled = rows.start + np.flatnonzero(
+            np.diff(counts.indptr[rows.start : rows.stop + 1])
+        )
+        starts = counts.indptr[filled] - entries.start
+        totals[filled] = np.add.reduceat(counts.data[entries], starts)
+    return totals
+
+
+def cells_detecting(counts: sparse.csr_matrix) -> NDArray[np.intp]:
+    """For each gene, the number of cells in which it has a count."""
+    found = np.zeros(counts.shape[1], np.intp)
+    for _, entries in row_runs(counts):
+        found += np.bincount(counts.indices[entries], minlength=len(found))
+    return found
 
 # %% ../../nbs/core/53_matrices.ipynb #9d4f1934
 def notes_of(adata: AnnData) -> list[str]:

@@ -204,7 +204,9 @@ def nearest_cells(embedding: NDArray[Any], k: int) -> tuple[NDArray[Any], Codes]
     if len(embedding) > MAX_EXACT_CELLS:
         from usearch.index import Index
 
-        points, cells = embedding.astype(np.float32, "C"), np.arange(len(embedding))
+        padding = (0, 0), (0, -embedding.shape[1] % 16)  # whole vectors are quicker
+        points = np.ascontiguousarray(np.pad(embedding, padding), np.float32)
+        cells = np.arange(len(points))
         effort: Any = {
             "connectivity": 12,
             "expansion_add": 40,
@@ -257,7 +259,8 @@ def communities(
     """The Leiden communities of a weighted graph."""
     import igraph
 
-    edges = graph.tocoo()
+    # Scanpy lists each edge twice. Once is quicker, and has the same modularity.
+    edges = sparse.triu(graph) if graph.shape[0] > MAX_EXACT_CELLS else graph.tocoo()
     ends = list(zip(edges.row.tolist(), edges.col.tolist(), strict=True))
     with _IGRAPH_LOCK:
         igraph.set_random_number_generator(_igraph_generator(seed))

@@ -24,19 +24,27 @@ from countcheck.core.matrices import (
     axis_labels,
     batches_of,
     cell_totals,
+    cells_detecting,
     labelled,
     library_size,
     matrices_of,
 )
+from .steps import PCA, LogNormalize, VariableGenes
 
 if TYPE_CHECKING:
     from anndata import AnnData
 
 # %% auto #0
-__all__ = ['Step', 'Cells', 'batch_codes', 'as_measurements', 'as_cells', 'check_pipeline', 'check_step', 'describe']
+__all__ = ['Step', 'run_step', 'Cells', 'batch_codes', 'as_measurements', 'as_cells', 'check_pipeline', 'check_step', 'describe']
 
 # %% ../../nbs/pipelines/50_inputs.ipynb #e4743826
 Step = Callable[[sparse.csr_matrix], Any]  # such as normalising, or choosing genes
+
+
+def run_step(step: Step, matrix: sparse.csr_matrix) -> Any:
+    """The result of a step. Any but our own gets a copy, which it may overwrite."""
+    own = type(step) in (LogNormalize, VariableGenes, PCA)
+    return step(matrix if own else matrix.copy())
 
 
 def _as_values(matrix: Any, name: str) -> sparse.csr_matrix:
@@ -48,7 +56,7 @@ def _as_values(matrix: Any, name: str) -> sparse.csr_matrix:
         values = values.copy()
         values.sum_duplicates()
         values.eliminate_zeros()
-    if not np.isfinite(values.data).all():
+    if not np.isfinite([values.data.min(initial=0), values.data.max(initial=0)]).all():
         raise ValueError(f"{name} holds missing or infinite values.")
     return values
 
@@ -69,9 +77,8 @@ class Cells:
         """The normalised matrix."""
         if self.normalize is None:
             return _as_values(self.matrix, "data")
-        values = _as_values(
-            self.normalize(self.matrix.copy()), "The result of normalize"
-        )
+        normalised = run_step(self.normalize, self.matrix)
+        values = _as_values(normalised, "The result of normalize")
         if values.shape != self.matrix.shape:
             raise ValueError("normalize must keep the shape of the matrix.")
         return values
@@ -89,7 +96,7 @@ class Cells:
 
     def with_genes_in(self, min_cells: int) -> Cells:
         """The genes detected in at least `min_cells` cells."""
-        kept = self.matrix.getnnz(axis=0) >= min_cells
+        kept = cells_detecting(self.matrix) >= min_cells
         if kept.all():
             return self
         return replace(self, matrix=self.matrix[:, kept], genes=self.genes[kept])

@@ -30,6 +30,7 @@ from countcheck.pipelines.inputs import (
     check_pipeline,
     check_step,
     describe,
+    run_step,
 )
 from countcheck.pipelines.result import (
     Markers,
@@ -62,10 +63,10 @@ def coordinates(cells: Cells, select: Step | None, embed: Step | None) -> NDArra
     """The normalised values of the chosen genes, reduced to a few coordinates."""
     values = cells.values
     if select is not None:
-        values = values[:, np.asarray(select(values))]
+        values = values[:, np.asarray(run_step(select, values))]
     if embed is None or values.shape[1] == 1:
         return np.asarray(values.toarray())
-    return np.asarray(embed(values))
+    return np.asarray(run_step(embed, values))
 
 # %% ../../nbs/pipelines/06_standard.ipynb #af7901f0
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from ..core.arguments import check_between, check_whole
 from ..core.arrays import Floats
-from ..core.matrices import cell_totals
+from ..core.matrices import cell_totals, row_runs
 from ..montecarlo.workers import one_thread
 from .sums import group_sums
 
@@ -29,9 +29,11 @@ def log_normalised(
     """log(1 + count per `target_sum` molecules), as sparse as the counts."""
     # Rounded step by step as in scanpy, since the last digit can move a cluster.
     factors = depth.astype(np.float32) / np.float32(target_sum)
+    factors, lengths = np.where(factors > 0, factors, np.inf), np.diff(counts.indptr)
     values = counts.data.astype(np.float32)
-    values /= np.repeat(np.where(factors > 0, factors, np.inf), np.diff(counts.indptr))
-    np.log1p(values, out=values)
+    for rows, entries in row_runs(counts):  # a few cells at a time, to save memory
+        scaled = values[entries] / np.repeat(factors[rows], lengths[rows])
+        values[entries] = np.log1p(scaled)
     return sparse.csr_matrix((values, counts.indices, counts.indptr), counts.shape)
 
 # %% ../../nbs/pipelines/02_steps.ipynb #0085a6bf
@@ -59,8 +61,7 @@ class LogNormalize:
 # %% ../../nbs/pipelines/02_steps.ipynb #702db518
 def variability(values: sparse.csr_matrix) -> pd.DataFrame:
     """Each gene's log dispersion, and its z-score among genes of similar mean."""
-    unlogged = (np.expm1(values.data), values.indices, values.indptr)
-    sums = group_sums(sparse.csr_matrix(unlogged, values.shape))
+    sums = group_sums(values, of=np.expm1)
     mean, variance = pd.Series(sums.mean[0]), pd.Series(sums.variance[0])
     dispersion = np.log(variance.where(variance > 0) / mean)
     similar = dispersion.groupby(pd.cut(np.log1p(mean), 20, labels=False))

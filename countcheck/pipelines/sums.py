@@ -5,7 +5,9 @@
 # %% ../../nbs/pipelines/53_sums.ipynb #755eabab
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from ..core.arrays import Floats, jit
+from ..core.matrices import cells_detecting, row_runs
 
 # %% auto #0
 __all__ = ['GROUP_BITS', 'ZERO', 'Sums', 'group_sums', 'rank_sums']
@@ -70,16 +73,25 @@ def _accumulate(
 
 
 def group_sums(
-    matrix: sparse.csr_matrix, *groups: ArrayLike, depth: Floats | None = None
+    matrix: sparse.csr_matrix,
+    *groups: ArrayLike,
+    depth: Floats | None = None,
+    of: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray,
 ) -> Sums:
-    """Sums for each combination of `groups`, which number the cells' groups from 0."""
+    """Sums for each combination of `groups`, which number the cells' groups from 0.
+
+    `of` transforms the values first, and must leave a zero as it is.
+    """
     n_cells, n_genes = matrix.shape
     codes = [np.broadcast_to(np.asarray(g, np.intp), n_cells) for g in groups or [0]]
     shape = tuple(int(code.max()) + 1 for code in codes)
     group, n_groups = np.ravel_multi_index(codes, shape), int(np.prod(shape))
     s = np.array(np.broadcast_to(1 if depth is None else depth, n_cells), dtype=float)
     out = np.zeros((n_groups, n_genes, 4))
-    _accumulate(matrix.indptr, matrix.indices, matrix.data, group, s, out)
+    for rows, entries in row_runs(matrix):
+        starts = matrix.indptr[rows.start : rows.stop + 1] - entries.start
+        genes, values = matrix.indices[entries], of(matrix.data[entries])
+        _accumulate(starts, genes, values, group[rows], s[rows], out)
     by_cell = [np.bincount(group, s**power, n_groups) for power in range(3)]
     by_gene = np.moveaxis(out, 2, 0).copy()
     return Sums(*(np.reshape(sums, (*shape, -1)) for sums in [*by_cell, *by_gene]))
@@ -91,18 +103,24 @@ ZERO = 2**31  # where the value 0 falls
 
 @jit
 def _pack(
-    indptr: NDArray[Any],
+    cursors: NDArray[Any],  # each cell's first entry that is not yet ranked
+    ends: NDArray[Any],
+    stop: int,  # the first gene to leave for later
     genes: NDArray[Any],
     bits: NDArray[np.int32],
     group: NDArray[np.intp],
     keys: NDArray[np.int64],
 ) -> None:
+    filled = 0
     for cell in range(len(group)):
-        for entry in range(indptr[cell], indptr[cell + 1]):
+        entry = cursors[cell]
+        while entry < ends[cell] and genes[entry] < stop:
             value = np.int64(bits[entry])
             value = ZERO + value if value >= 0 else -value
             key = (np.int64(genes[entry]) << 32) | value
-            keys[entry] = (key << GROUP_BITS) | group[cell]
+            keys[filled] = (key << GROUP_BITS) | group[cell]
+            entry, filled = entry + 1, filled + 1
+        cursors[cell] = entry
 
 # %% ../../nbs/pipelines/53_sums.ipynb #f5d56ca5
 @jit
@@ -144,6 +162,9 @@ def _scan(
         squares[gene] = _add_ranks(own, n_cells - len(own), sizes, sums[gene])
 
 
+_KEYS_AT_ONCE = 2**21  # genes are ranked in blocks of about this many entries
+
+
 def rank_sums(values: sparse.csr_matrix, group: ArrayLike) -> tuple[Floats, Floats]:
     """Centred ranks summed by group (groups × genes), and their squares by gene."""
     n_cells, n_genes = values.shape
@@ -152,15 +173,23 @@ def rank_sums(values: sparse.csr_matrix, group: ArrayLike) -> tuple[Floats, Floa
     if len(sizes) > 2**GROUP_BITS:
         raise ValueError(f"The Wilcoxon test takes at most {2**GROUP_BITS:,} clusters.")
     values = sparse.csr_matrix(values, dtype=np.float32)
-    if not values.data.all():
+    if not (values.has_canonical_format and values.data.all()):
         values = values.copy()
+        values.sum_duplicates()
         values.eliminate_zeros()
 
-    keys = np.empty(values.nnz, np.int64)
-    _pack(values.indptr, values.indices, values.data.view(np.int32), codes, keys)
-    unsigned = keys.view(np.uint64)
-    unsigned.sort()
-    firsts = np.arange(n_genes + 1, dtype=np.uint64) << np.uint64(32 + GROUP_BITS)
+    starts = np.r_[0, cells_detecting(values).cumsum()]
+    cuts = np.unique(starts.searchsorted(np.arange(0, values.nnz, _KEYS_AT_ONCE)))
+    room = np.empty(min(values.nnz, _KEYS_AT_ONCE + n_cells), np.int64)
+    cursors, entries = (
+        values.indptr[:-1].copy(),
+        (values.indices, values.data.view("i4")),
+    )
     sums, squares = np.zeros((n_genes, len(sizes))), np.zeros(n_genes)
-    _scan(keys, unsigned.searchsorted(firsts), n_cells, sizes, sums, squares)
+    for first, stop in pairwise([*cuts, n_genes]):
+        bounds, genes = starts[first : stop + 1] - starts[first], slice(first, stop)
+        keys = room[: bounds[-1]]
+        _pack(cursors, values.indptr[1:], stop, *entries, codes, keys)
+        keys.view(np.uint64).sort()
+        _scan(keys, bounds, n_cells, sizes, sums[genes], squares[genes])
     return sums.T, squares

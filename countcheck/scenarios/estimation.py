@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 
 from ..core.arrays import Codes, Flags, Floats
-from ..core.matrices import cell_totals
+from ..core.matrices import cell_totals, cells_detecting
 from ..models.likelihood import FORMS
 from ..models.optimizer import fit_batch, fit_genes
 from ..models.summaries import build_rows, coarse_width, sparse_batch
@@ -116,7 +116,7 @@ def _fit_inflated(
 # %% ../../nbs/scenarios/53_estimation.ipynb #ea4bf5d3
 def choose_family(counts: sparse.csr_matrix, depth: Floats, stratum: Codes) -> str:
     """The family of a null: "zinb" for amplified counts with excess zeros, or "nb"."""
-    cells, detected = np.count_nonzero(depth), counts.getnnz(axis=0)
+    cells, detected = np.count_nonzero(depth), cells_detecting(counts)
     genes = np.flatnonzero((detected >= 3) & (detected <= 0.9 * cells))
     poisson = -cells * np.log1p(-detected[genes] / cells)
     totals = stratum_sums(counts, np.zeros_like(stratum))[0, genes]

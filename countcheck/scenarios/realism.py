@@ -14,7 +14,7 @@ from scipy import sparse
 
 from ..core.arguments import check_between, check_choice, check_limit
 from ..core.arrays import Codes, Floats
-from ..core.matrices import as_adata, cell_totals
+from ..core.matrices import as_adata, cell_totals, cells_detecting
 from ..core.results import Result
 from ..montecarlo.workers import one_thread, root_seed, stream, versions
 from ..pipelines.steps import VariableGenes, log_normalised
@@ -71,7 +71,7 @@ def features(counts: sparse.csr_matrix, genes: Codes) -> dict[str, Floats]:
     return {
         "means": sums.mean[0],
         "variances": sums.variance[0],
-        "zeros": 1 - counts.getnnz(axis=0) / cells,
+        "zeros": 1 - cells_detecting(counts) / cells,
         "depths": np.quantile(cell_totals(counts), np.linspace(0.005, 0.995, 100)),
         "correlations": (first.T @ first)[np.triu_indices(first.shape[1], 1)],
         "eigenvalues": principal_axes(values, axes).variances,
