@@ -29,8 +29,17 @@ from countcheck.bootstrap.samplers import (
 from ..core.arrays import Floats, compiled, inlined
 from ..models.base import CountModel, nb_tail
 from ..models.families import FAMILIES
-from ..models.likelihood import FORMS
-from ..models.optimizer import Fits, fit_batch, row_law, summary_space
+from countcheck.models.likelihood import (
+    F0,
+    FORMS,
+    LOG_F0,
+    MEAN,
+    RUN,
+    SCALE,
+    empty_derivatives,
+    run_laws,
+)
+from ..models.optimizer import Fits, fit_batch, summary_space
 from ..models.result import Fit, form_of, model_at
 from countcheck.models.summaries import (
     Batch,
@@ -127,11 +136,49 @@ def _observe(
         out.total[index] += cells * count
         out.maximum[index] = max(out.maximum[index], count)
 
-# %% ../../nbs/bootstrap/52_refits.ipynb #8db4763a
+# %% ../../nbs/bootstrap/52_refits.ipynb #19b64967
+@partial(compiled, fastmath={"contract", "reassoc"})
+def _residuals(
+    alpha: float, cells: Floats, totals: Floats, squares: Floats, terms: Floats,
+    misses: Floats, spreads: Floats,
+) -> tuple[float, float]:  # fmt: skip
+    """Fill in a run's residuals. Returns its expected total, and Pearson's sum."""
+    total = pearson = 0.0
+    for k in range(len(cells)):
+        count_mean = terms[MEAN * RUN + k]
+        mean = terms[SCALE * RUN + k] * count_mean
+        variance = mean * (1 + alpha * count_mean + (count_mean - mean))
+        precision = 1 / variance if variance > 1e-9 * mean else 0.0  # a certain count
+        miss = totals[k] - cells[k] * mean
+        spread = (squares[k] - mean * (totals[k] + miss)) * precision
+        misses[k], spreads[k] = miss * math.sqrt(precision), spread
+        total, pearson = total + cells[k] * mean, pearson + spread
+    return total, pearson
+
+
+@compiled
+def _keep_laws(
+    alpha: float, cells: Floats, terms: Floats, law: Floats, run: slice
+) -> None:
+    """Copy a run's laws into the form that `_expect_bins` takes."""
+    growth, scaled, log_unit = law[0, run], law[1, run], law[2, run]
+    term, weight, means = law[3, run], law[4, run], law[5, run]
+    for k in range(len(cells)):
+        means[k] = mean = terms[MEAN * RUN + k]
+        growth[k] = mean / (1 + alpha * mean)
+    for k in range(len(cells)):
+        scaled[k] = cells[k] * terms[SCALE * RUN + k]
+        weight[k] = scaled[k] * terms[F0 * RUN + k]
+    for k in range(len(cells)):
+        log_unit[k] = log_f0 = terms[LOG_F0 * RUN + k]
+        term[k] = log_f0 > -3e4  # or else the row lies beyond every bin
+
+# %% ../../nbs/bootstrap/52_refits.ipynb #68cb697d
 @compiled
 def _describe_each(
     form: int, thetas: Floats, rows: Rows, placement: Placement, batch: Batch,
-    edges: Any, space: Summary, tally: Any, laws: Floats, out: Features,
+    edges: Any, space: Summary, tally: Any, laws: Floats, terms: Floats,
+    out: Features,
 ) -> None:  # fmt: skip
     squares, totals, values, frequencies = space
     for index in range(len(thetas)):
@@ -141,21 +188,15 @@ def _describe_each(
         _observe(space, listed, edges, index, out)
         for power in range(1, 3):
             sum_by_row(batch, index, placement, power, squares if power > 1 else totals)
-        for row in range(len(totals)):
-            count_mean, log_f0, scale = row_law(form, theta, rows, row)
-            cells, mean = rows.cells[row], scale * count_mean
-            variance = mean * (1 + alpha * count_mean + (count_mean - mean))
-            out.expected_total[index] += cells * mean
-            if variance > 1e-9 * mean:  # or else the count is all but certain
-                miss, precision = totals[row] - cells * mean, 1 / variance
-                spread = (squares[row] - mean * (totals[row] + miss)) * precision
-                out.by_row[0, index, row] = miss * math.sqrt(precision)
-                out.by_row[1, index, row] = spread
-                out.pearson[index] += spread
-            law[0, row] = count_mean / (1 + alpha * count_mean)
-            law[1, row], law[2, row] = cells * scale, log_f0
-            law[3, row] = log_f0 > -3e4  # or else the row lies beyond every bin
-            law[4, row], law[5, row] = cells * scale * math.exp(log_f0), count_mean
+        for start in range(0, len(totals), RUN):
+            length = run_laws(form, theta, rows, start, terms)
+            run = slice(start, start + length)
+            _keep_laws(alpha, rows.cells[run], terms, law, run)
+            sums = rows.cells[run], totals[run], squares[run]
+            by_row = out.by_row[0, index, run], out.by_row[1, index, run]
+            total, pearson = _residuals(alpha, *sums, terms, *by_row)
+            out.expected_total[index] += total
+            out.pearson[index] += pearson
         if edges[len(edges) - 1] <= _LONGEST_RECURRENCE:
             _expect_bins(alpha, law, edges, out.expected[index])
 
@@ -179,7 +220,8 @@ def describe(
     by_tails = edges[-1] > _LONGEST_RECURRENCE
     laws = np.empty((sets if by_tails else 1, 6, len(rows.cells)))
     space, tally = summary_space(rows, placement)
-    _describe_each(form, thetas, rows, placement, batch, edges, space, tally, laws, out)
+    room = space, tally, laws, empty_derivatives(1).terms
+    _describe_each(form, thetas, rows, placement, batch, edges, *room, out)
     if by_tails:
         with np.errstate(divide="ignore"):
             size = 1 / thetas[:, -1:]

@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Floats, compiled, inlined
+from ..core.logarithms import vector_exp, vector_log1p
 from .summaries import Rows, Summary
 
 # %% auto #0
-__all__ = ['DISPERSED', 'LOGIT', 'INFLATED', 'HURDLE', 'ZERO_PART', 'FORMS', 'RUN', 'log1p_ratio_terms', 'bounded_mean',
-           'zero_shares', 'Derivatives', 'empty_derivatives', 'loglik_terms']
+__all__ = ['DISPERSED', 'LOGIT', 'INFLATED', 'HURDLE', 'ZERO_PART', 'FORMS', 'RUN', 'MEAN', 'LOG_F0', 'F0', 'SCALE',
+           'log1p_ratio_terms', 'bounded_mean', 'zero_shares', 'line', 'run_laws', 'Derivatives', 'empty_derivatives',
+           'loglik_terms']
 
 # %% ../../nbs/models/54_likelihood.ipynb #82598ece
 DISPERSED, LOGIT, INFLATED, HURDLE = 1, 2, 4, 8
@@ -34,8 +36,6 @@ FORMS = {
 @inlined
 def log1p_ratio_terms(u: float) -> tuple[float, float, float]:
     """L(u), L'(u) and L''(u)."""
-    if u == 0:
-        return 1.0, -1 / 2, 2 / 3
     if u < 0.01:
         value = slope = curve = 0.0
         for k in range(8, -1, -1):
@@ -44,7 +44,7 @@ def log1p_ratio_terms(u: float) -> tuple[float, float, float]:
             curve = (k + 1) * (k + 2) / (k + 3) - u * curve
         return value, slope, curve
     w, inverse = 1 / (1 + u), 1 / u
-    value = (math.log(1 + u) - ((1 + u) - 1 - u) * w) * inverse  # a quicker log1p
+    value = vector_log1p(u) * inverse
     slope = (w - value) * inverse
     return value, slope, -(w * w + 2 * slope) * inverse
 
@@ -105,10 +105,10 @@ def _extend(
     return j, value, slope, curve
 
 # %% ../../nbs/models/54_likelihood.ipynb #f1a5bad5
-@compiled
+@inlined
 def bounded_mean(log_mean: float) -> float:
     """exp(log_mean), kept where its cube is neither zero nor infinite."""
-    return math.exp(min(max(log_mean, -200.0), 100.0))
+    return vector_exp(min(max(log_mean, -200.0), 100.0))
 
 
 @compiled
@@ -148,16 +148,16 @@ def _zero_terms(
         dcc, dlc = -zeros * odds * (1 + odds), -zeros * share * (1 + odds)
     return value, dl, dc, dll, dcc, dlc
 
-# %% ../../nbs/models/54_likelihood.ipynb #2f8569f4
+# %% ../../nbs/models/54_likelihood.ipynb #1bd86b76
 @inlined
 def _row_terms(
-    form: int, eta: float, mu: float, alpha: float, shares: tuple[float, float, float],
+    form: int, eta: float, mu: float, alpha: float,
+    ratios: tuple[float, float, float], shares: tuple[float, float, float],
     cells: float, positives: float, total: float,
 ) -> tuple[float, ...]:  # fmt: skip
     """The value; derivatives in e, g and a; then in ee, ge, gg, ae, ag and aa."""
     u = alpha * mu
-    w = 1 / (1 + u) if u else 1.0
-    ratio, ratio1, ratio2 = log1p_ratio_terms(u)
+    w, (ratio, ratio1, ratio2) = 1 / (1 + u), ratios
     log_f0, le, la = -mu * ratio, -mu * w, -mu * mu * ratio1
     value, dl = cells * log_f0, cells
     dg = dll = dgg = dlg = 0.0
@@ -176,10 +176,80 @@ def _row_terms(
     value += total * (eta - u * ratio) if eta < 100 or not total else -math.inf
     return value, de, dg, da, dee, dlg * le, dgg, dae, dlg * la, daa
 
-# %% ../../nbs/models/54_likelihood.ipynb #ae61ccd6
+# %% ../../nbs/models/54_likelihood.ipynb #3e018d69
 RUN = 128
+# Lines 0 to 8 hold the derivatives. These follow them:
+_VALUE, _ETA, _PREDICTOR, MEAN, _RATIO, _SLOPE, _CURVE, _LINES = range(9, 17)
+LOG_F0, F0, SCALE = range(3)  # of a row's law, in place of the derivatives
 
 
+@inlined
+def line(number: int, length: int) -> slice:
+    """Where a line lies in `terms`."""
+    return slice(number * RUN, number * RUN + length)
+
+
+@compiled
+def _run_means(form: int, theta: Floats, rows: Rows, start: int, terms: Floats) -> int:
+    """Fill in the predictors, means and L(u) of a run. Returns its length."""
+    p, last, offset = rows.count_columns, len(theta) - 1, rows.offset[start:]
+    length, intercept, alpha = min(RUN, len(offset)), theta[0], theta[last]
+    for k in range(length):
+        terms[_ETA * RUN + k], terms[_PREDICTOR * RUN + k] = intercept + offset[k], 0.0
+    for i in range(1, last if form & LOGIT else p):
+        predictor = terms[line(_ETA if i < p else _PREDICTOR, length)]
+        column, coefficient = rows.columns[i, start:], theta[i]
+        for k in range(length):
+            predictor[k] += coefficient * column[k]
+    for k in range(length):
+        terms[MEAN * RUN + k] = bounded_mean(terms[_ETA * RUN + k])
+    for k in range(length):
+        ratio, slope, curve = log1p_ratio_terms(alpha * terms[MEAN * RUN + k])
+        terms[_RATIO * RUN + k], terms[_SLOPE * RUN + k] = ratio, slope
+        terms[_CURVE * RUN + k] = curve
+    return length
+
+# %% ../../nbs/models/54_likelihood.ipynb #371bc57c
+@compiled
+def run_laws(form: int, theta: Floats, rows: Rows, start: int, terms: Floats) -> int:
+    """Fill in the lines MEAN, LOG_F0, F0 and SCALE of a run. Returns its length."""
+    length = _run_means(form, theta, rows, start, terms)
+    for k in range(length):
+        log_f0 = -terms[MEAN * RUN + k] * terms[_RATIO * RUN + k]
+        terms[LOG_F0 * RUN + k], terms[F0 * RUN + k] = log_f0, vector_exp(log_f0)
+        terms[SCALE * RUN + k] = 1.0
+    if form & ZERO_PART:
+        rest = zero_shares(form, theta[rows.count_columns])[1]
+        for k in range(length):
+            if form & LOGIT:
+                rest = zero_shares(form, terms[_PREDICTOR * RUN + k])[1]
+            positive = -math.expm1(terms[LOG_F0 * RUN + k]) if form & HURDLE else 1.0
+            terms[SCALE * RUN + k] = rest / positive
+    return length
+
+# %% ../../nbs/models/54_likelihood.ipynb #d62b62e5
+@inlined
+def _run_terms(
+    form: int, alpha: float, shares: tuple[float, float, float],
+    cells: Floats, positives: Floats, totals: Floats, terms: Floats,
+) -> None:  # fmt: skip
+    """Fill in the value and the derivatives of each row, after `_run_means`."""
+    for k in range(len(cells)):
+        eta, mu = terms[_ETA * RUN + k], terms[MEAN * RUN + k]
+        ratios = (
+            terms[_RATIO * RUN + k],
+            terms[_SLOPE * RUN + k],
+            terms[_CURVE * RUN + k],
+        )
+        if form & LOGIT:
+            shares = zero_shares(form, terms[_PREDICTOR * RUN + k])
+        counts = cells[k], positives[k], totals[k]
+        found = _row_terms(form, eta, mu, alpha, ratios, shares, *counts)
+        terms[_VALUE * RUN + k] = found[0]
+        for number in range(9):
+            terms[number * RUN + k] = found[number + 1]
+
+# %% ../../nbs/models/54_likelihood.ipynb #43198596
 @partial(compiled, fastmath={"contract", "reassoc"})  # adding in any order is quicker
 def _product_sum(a: Floats, b: Floats, c: Floats) -> float:
     total = 0.0
@@ -205,12 +275,14 @@ def _add_run(
         if i < used or (i == last and form & DISPERSED):
             column, kind = rows.columns[i, start:stop], (i >= p) + (i == last)
             ones = rows.columns[0, start:stop]
-            slope[i] += _product_sum(terms[kind, :length], column, ones)
+            slope[i] += _product_sum(terms[line(kind, length)], column, ones)
             for j in range(i + 1):
                 if j < used or j == last:
                     pair = 3 + kind * (kind + 1) // 2 + (j >= p) + (j == last)
                     other = rows.columns[j, start:stop]
-                    curve[i, j] += _product_sum(terms[pair, :length], column, other)
+                    curve[i, j] += _product_sum(
+                        terms[line(pair, length)], column, other
+                    )
 
 # %% ../../nbs/models/54_likelihood.ipynb #6f8def04
 class Derivatives(NamedTuple):
@@ -222,7 +294,7 @@ class Derivatives(NamedTuple):
 
 
 def empty_derivatives(size: int) -> Derivatives:
-    return Derivatives(np.empty(size), np.zeros((size, size)), np.empty((9, RUN)))
+    return Derivatives(np.empty(size), np.zeros((size, size)), np.empty(_LINES * RUN))
 
 
 @compiled
@@ -230,7 +302,7 @@ def loglik_terms(
     form: int, theta: Floats, rows: Rows, summary: Summary, derivatives: Derivatives
 ) -> float:
     """The log-likelihood less sum(log y!). Fills in the derivatives."""
-    (columns, p, offset, exposure, cells), (slope, curve, terms) = rows, derivatives
+    p, (slope, curve, terms) = rows.count_columns, derivatives
     last, value = len(theta) - 1, 0.0
     for i in range(last + 1):
         slope[i] = 0.0
@@ -239,28 +311,15 @@ def loglik_terms(
     if form & DISPERSED:
         value, slope[last], curve[last, last] = _table_terms(theta[last], summary)
     shares = zero_shares(form, theta[p]) if form & ZERO_PART else (0.0, 1.0, 0.0)
-    rate, alpha = math.exp(theta[0]), theta[last]
-    for start in range(0, len(cells), RUN):
-        stop = min(start + RUN, len(cells))
-        # The two predictors wait in terms[0] and terms[1].
-        for k in range(stop - start):
-            terms[0, k], terms[1, k] = theta[0], 0.0
-        for i in range(1, last if form & LOGIT else p):
-            predictor, column = terms[int(i >= p)], columns[i, start:stop]
-            for k in range(len(column)):
-                predictor[k] += theta[i] * column[k]
-        for k in range(stop - start):
-            row = np.uint64(start + k)
-            eta = terms[0, k] + offset[row]
-            mu = (
-                rate * exposure[row] if p == 1 and abs(eta) < 100 else bounded_mean(eta)
-            )
-            if form & LOGIT:
-                shares = zero_shares(form, terms[1, k])
-            counts = cells[row], summary.positives[row], summary.totals[row]
-            found = _row_terms(form, eta, mu, alpha, shares, *counts)
-            value += found[0]
-            terms[0, k], terms[1, k], terms[2, k], terms[3, k] = found[1:5]
-            terms[4, k], terms[5, k], terms[6, k], terms[7, k], terms[8, k] = found[5:]
+    for start in range(0, len(rows.cells), RUN):
+        stop = start + _run_means(form, theta, rows, start, terms)
+        run = slice(start, stop)
+        counts = rows.cells[run], summary.positives[run], summary.totals[run]
+        if form & ZERO_PART:
+            _run_terms(form, theta[last], shares, *counts, terms)
+        else:  # with a constant form, the loop is compiled without its branches
+            _run_terms(0, theta[last], shares, *counts, terms)
+        ones = rows.columns[0, run]
+        value += _product_sum(terms[line(_VALUE, stop - start)], ones, ones)
         _add_run(form, rows, start, stop, terms, slope, curve)
     return value

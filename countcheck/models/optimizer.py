@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,17 +16,21 @@ from scipy import sparse
 from ..core.arrays import Floats, compiled, inlined
 from countcheck.models.likelihood import (
     DISPERSED,
+    F0,
     FORMS,
     HURDLE,
     INFLATED,
+    LOG_F0,
     LOGIT,
+    RUN,
+    SCALE,
     ZERO_PART,
     Derivatives,
     bounded_mean,
     empty_derivatives,
-    log1p_ratio_terms,
+    line,
     loglik_terms,
-    zero_shares,
+    run_laws,
 )
 from countcheck.models.summaries import (
     Batch,
@@ -41,7 +45,7 @@ from countcheck.models.summaries import (
 )
 
 # %% auto #0
-__all__ = ['KEEP', 'MOMENTS', 'NOTHING', 'Workspace', 'workspace', 'climb', 'Start', 'make_plan', 'row_mean', 'row_law', 'Fits',
+__all__ = ['KEEP', 'MOMENTS', 'NOTHING', 'Workspace', 'workspace', 'climb', 'Start', 'make_plan', 'row_mean', 'Fits',
            'summary_space', 'fit_batch', 'fit_genes']
 
 # %% ../../nbs/models/56_optimizer.ipynb #c7422f80
@@ -288,22 +292,6 @@ def _search(
             best[form, size], best[form, size + 1] = value, converged
 
 # %% ../../nbs/models/56_optimizer.ipynb #b8d4b571
-@inlined
-def row_law(
-    form: int, theta: Floats, rows: Rows, row: int
-) -> tuple[float, float, float]:
-    """A row's count mean, its log f(0), and the factor on its positive counts."""
-    mean, p = row_mean(theta, rows, row), rows.count_columns
-    log_f0 = -mean * log1p_ratio_terms(theta[len(theta) - 1] * mean)[0]
-    if not form & ZERO_PART:
-        return mean, log_f0, 1.0
-    predictor = theta[p]
-    for i in range(p + 1, len(theta) - 1 if form & LOGIT else 0):
-        predictor += rows.columns[i, row] * theta[i]
-    rest = zero_shares(form, predictor)[1]
-    return mean, log_f0, -rest / math.expm1(log_f0) if form & HURDLE else rest
-
-
 class Fits(NamedTuple):
     """One entry for each data set of a batch."""
 
@@ -315,15 +303,20 @@ class Fits(NamedTuple):
     zero_variance: Floats  # the sum over cells of P(0) (1 - P(0))
 
 
-@compiled
-def _zero_moments(form: int, theta: Floats, rows: Rows) -> tuple[float, float]:
+@partial(compiled, fastmath={"contract", "reassoc"})
+def _zero_moments(
+    form: int, theta: Floats, rows: Rows, terms: Floats
+) -> tuple[float, float]:
     """The mean and variance of the number of zeros."""
     expected = variance = 0.0
-    for row in range(len(rows.cells)):
-        _, log_f0, scale = row_law(form, theta, rows, row)
-        p0 = 1 + scale * math.expm1(log_f0) if form & ZERO_PART else math.exp(log_f0)
-        expected += rows.cells[row] * p0
-        variance += rows.cells[row] * p0 * (1 - p0)
+    for start in range(0, len(rows.cells), RUN):
+        length, cells = run_laws(form, theta, rows, start, terms), rows.cells[start:]
+        p0 = terms[line(F0, length)]
+        for k in range(length if form & ZERO_PART else 0):
+            p0[k] = 1 + terms[SCALE * RUN + k] * math.expm1(terms[LOG_F0 * RUN + k])
+        for k in range(length):
+            expected += cells[k] * p0[k]
+            variance += cells[k] * p0[k] * (1 - p0[k])
     return max(expected, 0.0), max(variance, 0.0)
 
 # %% ../../nbs/models/56_optimizer.ipynb #bbf1d59b
@@ -359,7 +352,8 @@ def _fit_each(
             zeros -= frequencies[k]
         fits.loglik[index], fits.converged[index] = value, converged
         fits.zeros[index] = zeros
-        moments = _zero_moments(form, theta, rows) if with_zeros else (0.0, 0.0)
+        terms = work.derivatives.terms
+        moments = _zero_moments(form, theta, rows, terms) if with_zeros else (0.0, 0.0)
         fits.expected_zeros[index], fits.zero_variance[index] = moments
 
 # %% ../../nbs/models/56_optimizer.ipynb #9c4f9cfa
