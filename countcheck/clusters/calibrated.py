@@ -54,6 +54,7 @@ def calibrated_markers(
     min_fold: float = 1.5,
     min_cells: int = 10,
     max_cells: int = 10_000,
+    graded: bool = True,
     statistic: Statistic = find_gap,
     search: Search = free_search,
     rng: Any = None,
@@ -92,6 +93,9 @@ def calibrated_markers(
         The fewest cells in a cluster that is tested or found.
     max_cells : int, default 10_000
         About the most cells to which a map or a null is fitted. All are labelled.
+    graded : bool, default True
+        Whether to seek graded states too. False is quicker, and leaves the clusters
+        that show no gap "unsupported".
     statistic : callable, optional
         ``statistic(position, side, batch) -> Gap`` replaces the gap score. Its scores
         should be like z-scores.
@@ -153,6 +157,7 @@ def calibrated_markers(
         stream(seed, 1),
         running,
         checkpoint,
+        graded,
     )
     with one_thread():
         root = judge.root()
@@ -168,6 +173,7 @@ def calibrated_markers(
             n_donors=sources["donor"].nunique() if "donor" in sources else 0,
             min_fold=min_fold,
             max_cells=max_cells,
+            graded=graded,
             statistic="the gap in cell density"
             if statistic is find_gap
             else name_of(statistic),

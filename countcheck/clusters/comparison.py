@@ -97,7 +97,7 @@ def remedy_pipelines(pipeline: Pipeline, alpha: float) -> dict[str, Pipeline]:
     """The naive pipeline and each remedy for it, as pipelines that an audit can run."""
     fewest = math.ceil(1 / alpha) - 1  # permutations that can reach a p-value of alpha
     permuting = {"permutations": fewest, "n_jobs": 1, "progress": False}
-    calibrating = {"alpha": alpha, "n_jobs": 1, "progress": False}
+    calibrating = {"alpha": alpha, "graded": False, "n_jobs": 1, "progress": False}
     return {
         "naive": pipeline,
         "count test": WrappedPipeline("A count test", count_test, pipeline),

@@ -34,9 +34,10 @@ def _window(distance: Floats, width: Any) -> Floats:
 _WINDOWS = _window(_GRID[:, None] - _GRID, _WIDTHS[:, None, None])
 
 
-def _window_counts(x: Floats) -> Floats:
+def _window_counts(ordered: Floats) -> Floats:
     """The cells in a window of each width, at each place on the grid."""
-    return np.asarray(_WINDOWS @ np.diff(np.sort(x).searchsorted(_EDGES)))
+    below = ordered.searchsorted(_EDGES)
+    return np.asarray(_WINDOWS @ (below[1:] - below[:-1]).astype(float))
 
 
 def _lower_peak(left: Floats, right: Floats) -> Floats:
@@ -55,29 +56,36 @@ class Gap(NamedTuple):
 Statistic: TypeAlias = Callable[[Floats, Flags, Codes], Gap]
 
 
-def _quartiles(x: Floats) -> Floats:
+_QUARTERS = np.array([0.25, 0.5, 0.75])
+
+
+def _quartiles(ordered: Floats) -> Floats:
     """The three quartiles, without the overhead of `np.quantile` on a few cells."""
-    places = (len(x) - 1) * np.array([0.25, 0.5, 0.75])
-    return np.asarray(np.interp(places, np.arange(len(x)), np.sort(x)))
+    part, whole = np.modf((len(ordered) - 1) * _QUARTERS)
+    low, high = (ordered.take(whole.astype(int) + k, mode="clip") for k in (0, 1))
+    return np.asarray(low + part * (high - low))
 
 # %% ../../nbs/clusters/01_gaps.ipynb #b6744cee
 def find_gap(position: Floats, side: Flags, batch: Codes | None = None) -> Gap:
     """The deepest gap between the cells that `side` marks and the others."""
-    first, second = _quartiles(position[~side]), _quartiles(position[side])
+    sides = np.sort(position[~side]), np.sort(position[side])
+    first, second = map(_quartiles, sides)
     start, end = first[1], second[1]
     if start == end:
         return Gap()
-    x = (position - start) / (end - start)
-    left, right = _window_counts(x[~side]), _window_counts(x[side])
+    rising = slice(None, None, 1 if end > start else -1)
+    left, right = (_window_counts((x[rising] - start) / (end - start)) for x in sides)
     peak, valley = _lower_peak(left, right), left + right
     first, second = (first - start) / (end - start), (second - start) / (end - start)
-    between = (_GRID > first.max()) & (_GRID < second.min())
-    scores = gap_score(peak, valley) - _HANDICAPS[:, None]
-    scores = np.where(between & (valley <= peak / 2), scores, 0)
+    allowed = (_GRID > first.max()) & (_GRID < second.min()) & (valley <= peak / 2)
+    if not allowed.any():
+        return Gap()
+    scores = np.where(allowed, gap_score(peak, valley) - _HANDICAPS[:, None], 0)
     width, cut = np.unravel_index(scores.argmax(), scores.shape)
     score = scores[width, cut]
     if score > 0 and batch is not None and np.ptp(batch) > 0:
         tops = left[width, : cut + 1].argmax(), cut + right[width, cut:].argmax()
+        x = (position - start) / (end - start)
         near = _window(x - _GRID[list(tops), None], _WIDTHS[width]) * [~side, side]
         shared = np.minimum(*(np.bincount(batch, cells) for cells in near)).sum()
         score = gap_score(shared, valley[width, cut]) - _HANDICAPS[width]

@@ -73,7 +73,8 @@ def variable_genes(cells: CellCounts, rows: Codes) -> tuple[Codes, Floats]:
 
 # %% ../../nbs/clusters/50_maps.ipynb #56bf4581
 def _residual(scaled: Any, mean: Any) -> Any:
-    return 2 * np.arcsinh((scaled - mean) / np.sqrt(mean + mean * mean / _SIZE) / 2)
+    half = (scaled - mean) / np.sqrt(mean + mean * mean / _SIZE) / 2
+    return 2 * np.log(half + np.sqrt(half * half + 1))  # a quicker arcsinh
 
 
 _one_residual = jit(_residual)

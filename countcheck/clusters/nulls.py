@@ -184,7 +184,8 @@ def judge_gap(
     seen: tuple[list[Division], list[Division]] = [], []
     test = GapTest()
     for division in _worth_testing(found, lambda d: flat(d) <= level, labels is None):
-        score, test = division.score, GapTest(division, flat(division))
+        score = division.score
+        test = GapTest(division, flat(division), reruns=test.reruns)
         for null, draws, widen in zip(nulls, seen, (1, _FITTED), strict=True):
             if test.pvalue > level:
                 break
@@ -258,6 +259,6 @@ def rerun_pipeline(
     run = run_replicates(draw, MOST_DRAWS, stop=stop, patience=5, **running)
     if run.interrupted:
         raise KeyboardInterrupt
-    test.reruns, seen = run.records, scores(run.records)
+    test.reruns, seen = [*test.reruns, *run.records], scores(run.records)
     if len(seen) >= _FEWEST_DRAWS or max(seen, default=0) >= score:
         test.null_pvalue = max(test.null_pvalue, tail_pvalue(score, seen))

@@ -56,6 +56,7 @@ class Findings:
     n_donors: int
     min_fold: float
     max_cells: int
+    graded: bool  # whether graded differences were sought
     statistic: str  # in words
     search: str
 
@@ -166,7 +167,9 @@ def _embedded(points: Floats, labels: pd.Series) -> Floats:
     shuffled = labels.iloc[order]
     early = shuffled.groupby(shuffled, observed=True).cumcount().to_numpy() < 10
     some = order[early | (np.arange(len(order)) < _MOST_EMBEDDED)]
-    tsne = TSNE(perplexity=min(30, len(some) / 4), max_iter=500, random_state=0)
+    tsne = TSNE(
+        perplexity=min(30, len(some) / 4), max_iter=500, angle=0.8, random_state=0
+    )
     placed = KNeighborsRegressor(3, weights="distance")
     return np.asarray(
         placed.fit(points[some], tsne.fit_transform(points[some])).predict(points)
@@ -293,7 +296,8 @@ class CalibratedMarkers(Markers):
         ]
         if self.states.table.empty:
             lines.append(
-                "No gap or graded difference was shown, so there are no markers. The "
+                f"No gap{' or graded difference' * found.graded} was shown, so there "
+                "are no markers. The "
                 "cells may still hold types that are too rare or too alike to show."
             )
         elif self.table.empty:
@@ -443,7 +447,9 @@ def _divisions(result: CalibratedMarkers) -> str:
         "searched in the same way, and of one correlated population (negative binomial "
         "margins joined by a Gaussian copula). "
     )
-    if set(verdicts) != {"distinct"}:
+    if not found.graded:
+        text += "Graded differences were not sought. "
+    elif set(verdicts) != {"distinct"}:
         text += (
             "Where there was no gap, it was called graded if its between sum of "
             "squares exceeded the best found after shuffling each gene among cells of "

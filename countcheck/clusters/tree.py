@@ -162,6 +162,7 @@ class Judge:
     rng: np.random.Generator
     running: dict[str, Any]  # the runner's options
     checkpoint: str | os.PathLike[str] | None = None
+    graded: bool = True  # whether to seek graded differences
 
     def __post_init__(self) -> None:
         # For each fold of genes, the cell whose cluster each cell takes without them.
@@ -222,7 +223,7 @@ class Judge:
             return []
         self._hold_out(branch.rows, branch.side, chart)
         n_graded = branch.n_graded + (branch.verdict == "graded")
-        sides = sorted([branch.side, ~branch.side], key=np.sum, reverse=True)
+        sides = sorted([~branch.side, branch.side], key=np.sum, reverse=True)
         branch.side = sides[1]
         branch.parts = [self.branch(branch.rows[side], n_graded) for side in sides]
         if self.labels is None and noise:
@@ -271,11 +272,14 @@ class Judge:
             side = best_cut(points, fewest=self.finder.min_cells)
         else:
             sides = cluster_unions(points, self.labels[branch.rows])
-            side = sides[noise.clearest(points[sampled], sides[:, sampled])]
+            seen = points[sampled], sides[:, sampled]
+            side = sides[noise.clearest(*seen) if self.graded else -1]
         for verdict, tried in ("too small", self._lone_label(branch)), ("graded", side):
             if tried is None:
                 continue
             branch.side, branch.position = tried, Discriminant(points)(tried[None])[0]
+            if verdict == "graded" and not self.graded:
+                return
             branch.noise_pvalue = noise.pvalue(
                 points[sampled],
                 tried[sampled],

@@ -33,13 +33,13 @@ from countcheck.montecarlo.replicates import (
     is_users_file,
     users_line,
 )
-from .workers import worker_count
+from .workers import import_for_good, worker_count
 
 RunChunk = Callable[[Sequence[int]], list[Record]]
 
 # %% auto #0
 __all__ = ['RunChunk', 'PackedJob', 'in_worker', 'Worker', 'surviving', 'on_this_machine', 'workers_that_fit', 'on_cluster',
-           'Scheduler']
+           'Scheduler', 'start_workers']
 
 # %% ../../nbs/montecarlo/53_processes.ipynb #c085b68c
 _USE_ONE = "Pass n_jobs=1, and no timeout, to run it in this process."
@@ -420,6 +420,17 @@ def _in_order(
         cancel.clear()
 
 # %% ../../nbs/montecarlo/53_processes.ipynb #2acef0d3
+def _backend(n_jobs: int) -> Any:
+    """joblib's active back end, or None if replicates must run in this process."""
+    if n_jobs == 1 or in_worker():
+        return None
+    from joblib.parallel import get_active_backend
+
+    backend = get_active_backend()[0]
+    # Threads would share the global generators.
+    return None if getattr(backend, "supports_sharedmem", False) else backend
+
+
 class Scheduler(ExitStack):
     """Runs a job's replicates here, in workers or on joblib's active Dask cluster."""
 
@@ -429,13 +440,9 @@ class Scheduler(ExitStack):
         super().__init__()
         self.job, self.n_jobs, self.limit, self.memory = job, n_jobs, limit, memory
         self.workers = 1 if in_worker() else worker_count(n_jobs)
-        self.cancel, self.backend = threading.Event(), None
-        if n_jobs != 1 and not in_worker():
-            from joblib.parallel import get_active_backend
-
-            self.backend = get_active_backend()[0]
-        if getattr(self.backend, "supports_sharedmem", self.backend is None):
-            patience = math.inf  # threads would share the global generators
+        self.cancel, self.backend = threading.Event(), _backend(n_jobs)
+        if self.backend is None:
+            patience = math.inf
         self.alone_until = time.monotonic() + (patience if limit is None else 0)
 
     @cached_property
@@ -455,3 +462,18 @@ class Scheduler(ExitStack):
             yield from chunks.timed(self.job, chunks.take(1))
         if chunks.left:
             yield from _in_order(self.remote, chunks, self.workers, self.cancel)
+
+# %% ../../nbs/montecarlo/53_processes.ipynb #74ba1de8
+_MOST_EARLY = 8
+
+
+def start_workers(n_jobs: int, memory: float, modules: Sequence[str]) -> None:
+    """Start the workers that a later run will use, and have them import `modules`."""
+    if (backend := _backend(n_jobs)) is None or hasattr(backend, "client"):
+        return
+    wanted = min(worker_count(n_jobs), workers_that_fit(memory), _MOST_EARLY)
+    for _ in range(wanted - sum(worker.pool is not None for worker in _idle)):
+        worker = Worker()
+        worker.start()
+        worker.pool.submit(import_for_good, modules)
+        _idle.append(worker)

@@ -5,6 +5,7 @@
 # %% ../../nbs/montecarlo/52_workers.ipynb #a004d829
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import random
 import sys
@@ -23,7 +24,7 @@ Outcome = TypeVar("Outcome")
 
 # %% auto #0
 __all__ = ['Item', 'Outcome', 'root_seed', 'stream', 'one_thread', 'seed_globals', 'seeded', 'worker_count', 'parallel_map',
-           'progress_bar', 'versions']
+           'progress_bar', 'versions', 'import_for_good']
 
 # %% ../../nbs/montecarlo/52_workers.ipynb #afdca532
 def root_seed(rng: Any) -> int:
@@ -138,3 +139,14 @@ def versions() -> str:
         f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "scanpy")
     )
     return ", ".join([f"countcheck {import_module('countcheck').__version__}", *others])
+
+# %% ../../nbs/montecarlo/52_workers.ipynb #a94f5b47
+def import_for_good(modules: Iterable[str]) -> None:
+    """Import modules, and hide all that exists so far from the garbage collector."""
+    gc.disable()
+    try:
+        for module in modules:
+            import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -261,7 +261,7 @@ def communities(
 
     # Scanpy lists each edge twice. Once is quicker, and has the same modularity.
     edges = sparse.triu(graph) if graph.shape[0] > MAX_EXACT_CELLS else graph.tocoo()
-    ends = list(zip(edges.row.tolist(), edges.col.tolist(), strict=True))
+    ends = zip(edges.row.tolist(), edges.col.tolist(), strict=True)
     with _IGRAPH_LOCK:
         igraph.set_random_number_generator(_igraph_generator(seed))
         try:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,16 @@ from ..core.matrices import as_adata, notes_of
 from ..montecarlo.workers import root_seed, worker_count
 from ..pipelines.inputs import check_pipeline
 from ..pipelines.result import Analysis
-from .parts import PARTS, Study, cause_of, first_look, read_design
+from countcheck.report.parts import (
+    PARTS,
+    Study,
+    cause_of,
+    first_look,
+    fit_nulls,
+    read_design,
+    spare_core,
+    warm_workers,
+)
 from .result import IncompleteReport, Report
 
 # %% auto #0
@@ -25,13 +35,20 @@ __all__ = ['run_parts', 'build_report', 'chosen_sections']
 # %% ../../nbs/report/01_build.ipynb #e2a9913a
 def run_parts(study: Study, report: Report, names: list[str]) -> Report:
     """Add each named part to the report, until Ctrl-C cuts one short."""
-    for name in names:
-        try:
-            report = PARTS[name](study, report)
-        except Exception as error:
-            report = replace(report, failed={**report.failed, name: cause_of(error)})
-        if report.interrupted:
-            break
+    with spare_core(study.run["n_jobs"]) as start:
+        if "audit" in names:
+            study = replace(study, nulls=start(partial(fit_nulls, study, report.found)))
+        for name in names:
+            if name == "audit" and report.supported:  # the page will need this map
+                start(partial(getattr, report.supported, "coordinates"))
+            try:
+                report = PARTS[name](study, report)
+            except Exception as error:
+                report = replace(
+                    report, failed={**report.failed, name: cause_of(error)}
+                )
+            if report.interrupted:
+                break
     if report.failed:
         raise IncompleteReport(report)
     return report
@@ -141,6 +158,8 @@ def build_report(
         folder,
         run,
     )
+    if {"audit", "comparison"} & set(names):
+        warm_workers(study)
     report = first_look(study, Report(name, adata.shape, notes_of(adata)), names)
     return run_parts(study, report, [part for part in PARTS if part in names])
 

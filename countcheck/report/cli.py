@@ -150,6 +150,9 @@ def _read(options: argparse.Namespace) -> tuple[str, Any]:
 
 def _report(options: argparse.Namespace) -> None:
     # Imported here, so that --help need not wait for them.
+    from countcheck.montecarlo.workers import import_for_good
+
+    import_for_good(["countcheck.report.build", "anndata"])
     from countcheck.report.build import build_report
     from countcheck.report.files import FILES, replaceable
     from countcheck.report.result import IncompleteReport

@@ -10,9 +10,11 @@ import inspect
 import re
 import textwrap
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +30,15 @@ from ..core.matrices import as_adata, library_size, per_cell
 from ..donors.conditions import condition_test
 from ..donors.proportions import proportion_test
 from ..genes.check import check_genes
+from ..montecarlo.processes import start_workers
 from ..montecarlo.replicates import users_line
-from ..montecarlo.workers import seeded, stream, versions
+from countcheck.montecarlo.workers import (
+    one_thread,
+    seeded,
+    stream,
+    versions,
+    worker_count,
+)
 from countcheck.pipelines.result import (
     Analysis,
     Effects,
@@ -43,14 +52,14 @@ from countcheck.pipelines.result import (
 from ..pipelines.standard import StandardPipeline
 from .result import Report
 from ..scenarios.fit import fit_null
-from ..scenarios.realism import check_realism
+from ..scenarios.realism import Realism, check_realism
 
 if TYPE_CHECKING:
     from anndata import AnnData
 
 # %% auto #0
-__all__ = ['PARTS', 'read_design', 'strata', 'Study', 'cause_of', 'run_on_data', 'first_look', 'steps_of', 'judge_clusters',
-           'check_zeros', 'audited', 'audit_pipeline', 'compare']
+__all__ = ['PARTS', 'read_design', 'strata', 'Study', 'spare_core', 'warm_workers', 'cause_of', 'run_on_data', 'first_look',
+           'steps_of', 'judge_clusters', 'check_zeros', 'audited', 'fit_nulls', 'audit_pipeline', 'compare']
 
 # %% ../../nbs/report/55_parts.ipynb #c2fdb739
 def read_design(adata: AnnData, batch: Any, columns: dict[str, Any]) -> dict[str, Any]:
@@ -79,7 +88,7 @@ def strata(obs: pd.DataFrame, *names: str | None) -> Any:
         list(columns), observed=True, dropna=False, sort=False
     ).ngroup()
 
-# %% ../../nbs/report/55_parts.ipynb #e44a5cc2
+# %% ../../nbs/report/55_parts.ipynb #34bc4e57
 def _computed(key: str, compute: Callable[[], Any]) -> Any:
     return compute()
 
@@ -96,6 +105,7 @@ class Study:
     timeout: float | None
     folder: Path | None
     run: dict[str, Any]  # rng, n_jobs and progress
+    nulls: Callable[[], dict[str, Any]] = dict  # waits for `fit_nulls`
 
     def file(self, name: str) -> Path | None:
         if self.folder is None:
@@ -113,6 +123,28 @@ class Study:
         key = joblib.hash([inputs, adata.obs.to_csv(), settings])
         memory = joblib.Memory(self.file("stages"), verbose=0)
         return memory.cache(_computed, ignore=["compute"])(key, compute)
+
+# %% ../../nbs/report/55_parts.ipynb #778fc76d
+@contextmanager
+def spare_core(n_jobs: int) -> Iterator[Callable[..., Callable[[], Any]]]:
+    """A function that starts a job, and returns one that waits for its result."""
+    if worker_count(n_jobs) == 1:
+        yield cache  # the job runs when its result is asked for
+        return
+    import sklearn.manifold  # noqa: F401  (two threads must not import it at once)
+
+    thread = ThreadPoolExecutor(1)
+    with one_thread():  # threads share the limit, so it is lifted only at the end
+        try:
+            yield lambda job: thread.submit(job).result
+        finally:
+            thread.shutdown(cancel_futures=True)
+
+# %% ../../nbs/report/55_parts.ipynb #d092aeca
+def warm_workers(study: Study) -> None:
+    libraries = "countcheck.audits.audit", "anndata", "sklearn.decomposition", "igraph"
+    memory = 6 * (study.adata.X.data.nbytes + study.adata.X.indices.nbytes)
+    start_workers(study.run["n_jobs"], memory, libraries)
 
 # %% ../../nbs/report/55_parts.ipynb #819d64b7
 def cause_of(error: BaseException) -> str:
@@ -148,9 +180,8 @@ def first_look(study: Study, report: Report, names: list[str]) -> Report:
             report = replace(
                 report, proportions=proportion_test(adata, types, **design)
             )
-    if "audit" in names or (
-        study.pipeline and names != ["conditions"] and names != ["zeros"]
-    ):
+    judged = "clusters" in names and not columns["labels"]
+    if "audit" in names or (study.pipeline and (judged or "comparison" in names)):
         found = run_on_data(
             study.pipeline or StandardPipeline(), adata, study.run["rng"]
         )
@@ -245,35 +276,34 @@ def audited(study: Study, null: Any, file: str, replicates: int | None) -> Audit
     return result
 
 
-def audit_pipeline(study: Study, report: Report) -> Report:
+def fit_nulls(study: Study, found: GeneTests | None) -> dict[str, tuple[Any, Realism]]:
+    """The nulls for this kind of result, each with a check of its realism."""
     adata, columns = study.adata, study.columns
-    found: Any = report.found
     if isinstance(found, Effects):
         design = {name: columns[name] for name in ("donor", "condition")}
-        nulls = {
-            "donor": fit_null(
-                adata, groups=columns["labels"] or columns["groups"], **design
-            )
-        }
+        types = columns["labels"] or columns["groups"]
+        nulls = {"donor": fit_null(adata, groups=types, **design)}
     else:
         nulls = {"independent": fit_null(adata)}
-    first = audited(study, next(iter(nulls.values())), "audit.json", study.replicates)
+    if isinstance(found, Markers):
+        nulls["correlated"] = fit_null(adata, "correlated")
+    realism = partial(check_realism, adata, replicates=2, rng=study.run["rng"])
+    return {kind: (null, realism(null)) for kind, null in nulls.items()}
+
+
+def audit_pipeline(study: Study, report: Report) -> Report:
+    found: Any = report.found
+    (kind, (null, realism)), *others = study.nulls().items()
+    first = audited(study, null, "audit.json", study.replicates)
     if first.top_only:  # the genes left off the list were tested too
-        found = replace(
-            found, table=found.table.assign(qvalue=found.qvalues(adata.n_vars))
-        )
-    report = replace(report, found=found, audit=first)
-    if isinstance(found, Markers) and not report.interrupted:
-        nulls["correlated"] = null = fit_null(adata, "correlated")
-        few = min(study.replicates or 10, 10)
-        report = replace(
-            report, correlated=audited(study, null, "correlated.json", few)
-        )
-    options = {"replicates": 2, "rng": study.run["rng"]}
-    realism = {
-        kind: check_realism(adata, null, **options) for kind, null in nulls.items()
-    }
-    return replace(report, realism=realism)
+        table = found.table.assign(qvalue=found.qvalues(study.adata.n_vars))
+        found = replace(found, table=table)
+    report = replace(report, found=found, audit=first, realism={kind: realism})
+    if report.interrupted or not others:
+        return report
+    (kind, (null, realism)), few = others[0], min(study.replicates or 10, 10)
+    second = audited(study, null, "correlated.json", few)
+    return replace(report, correlated=second, realism=report.realism | {kind: realism})
 
 # %% ../../nbs/report/55_parts.ipynb #63d3bcca
 def compare(study: Study, report: Report) -> Report:

@@ -17,6 +17,7 @@ from scipy import sparse, special
 
 from ..core.arguments import LIMITS
 from ..core.arrays import jit
+from ..core.logarithms import vector_exp, vector_log1p
 
 # %% auto #0
 __all__ = ['assemble', 'Margins', 'counts_at', 'draw_block']
@@ -189,13 +190,16 @@ _POISSON_SIZE = 1e15  # stands in for an infinite size
 def _walk(
     latent: NDArray[np.float64], mean: NDArray[np.float64], size: NDArray[np.float64]
 ) -> NDArray[np.int32]:
-    counts = np.zeros(len(latent), dtype=np.int32)
+    counts, of_zero = np.zeros(len(latent), dtype=np.int32), np.empty(len(latent))
+    for entry in range(len(latent)):  # apart, so that it takes several at a time
+        of_zero[entry] = vector_exp(
+            -size[entry] * vector_log1p(mean[entry] / size[entry])
+        )
     for entry in range(len(latent)):
         if mean[entry] > _LARGE_LATENT_MEAN:
             continue
         left = min(0.5 * math.erfc(-latent[entry] * math.sqrt(0.5)), 1 - 1e-10)
-        excess = mean[entry] / size[entry]
-        chance = math.exp(-size[entry] * math.log1p(excess))
+        excess, chance = mean[entry] / size[entry], of_zero[entry]
         a, b, count = mean[entry] / (1 + excess), excess / (1 + excess), 0
         while left > chance > 1e-300:
             left -= chance
