@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from ..core.arrays import Floats, compiled, inlined
+from ..core.logarithms import vector_log1p
 from ..models.base import CountModel, nb_log_zero
 from ..models.families import Poisson
 from ..models.summaries import Batch, dense_batch
@@ -41,10 +41,13 @@ def dense_sampler(draw: Callable[[int, np.random.Generator], Any], n: int) -> Sa
     return Sampler(lambda replicates, rng: dense_batch(draw(replicates, rng)), n)
 
 # %% ../../nbs/bootstrap/50_samplers.ipynb #f33f3f97
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
 @compiled
 def next_uniform(state: np.uint64) -> tuple[np.uint64, float]:
     """The generator's next state, and a number strictly between 0 and 1."""
-    state += np.uint64(0x9E3779B97F4A7C15)
+    state += _STEP
     bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     bits ^= bits >> np.uint64(31)
@@ -58,13 +61,14 @@ def new_state(rng: np.random.Generator) -> np.uint64:
 def empty_batches(room: int) -> Callable[[int], Batch]:
     """Makes batches with `room` for each replicate. Each one overwrites the last."""
 
-    @lru_cache(maxsize=1)  # fresh memory would cost as much as filling it
-    def arrays(size: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-        return np.empty(size, np.int32), np.empty(size, np.int64)
+    cells, counts = np.empty(0, np.int32), np.empty(0, np.int64)
 
     def empty_batch(replicates: int) -> Batch:
-        starts = np.arange(0, replicates * room, room, dtype=np.int64)
-        return Batch(*arrays(replicates * room), starts, starts.copy())
+        nonlocal cells, counts  # fresh memory would cost as much as filling it
+        if (size := replicates * room) > len(cells):
+            cells, counts = np.empty(size, np.int32), np.empty(size, np.int64)
+        starts = np.arange(0, size, room, dtype=np.int64)
+        return Batch(cells[:size], counts[:size], starts, starts.copy())
 
     return empty_batch
 
@@ -80,10 +84,24 @@ class _Law(NamedTuple):
     order: NDArray[np.intp]  # in which to visit the cells
 
 # %% ../../nbs/bootstrap/50_samplers.ipynb #668b5fae
+_EIGHT = np.uint64(8)
+
+
+@inlined
+def _fill_ahead(
+    state: np.uint64, chance: float, uniforms: Floats, waits: Floats
+) -> None:
+    """For each positive to come, its uniform number and the wait after it."""
+    for hit in range(len(waits)):
+        state, uniform = next_uniform(state)
+        state, other = next_uniform(state)
+        uniforms[hit], waits[hit] = uniform * chance, -vector_log1p(other - 1)
+
+
 @inlined
 def _find_positives(
     chance: float, hazard: float, state: np.uint64, wait: float,
-    hits: NDArray[np.uint32], uniforms: Floats,
+    hits: NDArray[np.uint32], uniforms: Floats, waits: Floats,
 ) -> tuple[np.uint64, float, np.uint64]:  # fmt: skip
     """The new state and wait, and how many of `hits` and `uniforms` were filled."""
     found, replicates = np.uint64(0), len(hits)
@@ -95,17 +113,20 @@ def _find_positives(
             hits[found], uniforms[found] = replicate, uniform
             found += np.uint64(uniform < chance)
         return state, wait, found
-    replicate, pace = 0, 1 / hazard
-    while True:
-        if wait < 0:
-            state, uniform = next_uniform(state)
-            wait = -math.log(uniform)
-        if not wait * pace < replicates - replicate:
-            return state, max(wait - (replicates - replicate) * hazard, 0.0), found
-        replicate += int(wait * pace) + 1
+    replicate, pace, ready = 0, 1 / hazard, found
+    if wait < 0:
         state, uniform = next_uniform(state)
-        hits[found], uniforms[found] = replicate - 1, uniform * chance
-        found, wait = found + np.uint64(1), -1.0
+        wait = -math.log(uniform)
+    while wait * pace < replicates - replicate:
+        if found == ready:  # about enough numbers for the positives to come
+            ready += np.uint64(1.2 * chance * (replicates - replicate) / 8 + 1) * _EIGHT
+            ahead = state + _STEP * (found + found)
+            _fill_ahead(ahead, chance, uniforms[found:ready], waits[found:ready])
+        replicate += int(wait * pace) + 1
+        hits[found], wait = replicate - 1, waits[found]
+        found += np.uint64(1)
+    wait = max(wait - (replicates - replicate) * hazard, 0.0)
+    return state + _STEP * (found + found), wait, found
 
 # %% ../../nbs/bootstrap/50_samplers.ipynb #52bfff77
 _LONGEST_TABLE = 2**16
@@ -117,9 +138,10 @@ def _look_up(
     table: Floats, low: NDArray[np.uint32],
 ) -> None:  # fmt: skip
     """Raise each of `low` from 0 to its uniform's count, less 1."""
-    highest = 0.0
+    bits = np.int64(0)  # positive floats sort as their bits do, which is quicker
     for hit in range(found):
-        highest = max(highest, uniforms[hit])
+        bits = max(bits, np.float64(uniforms[hit]).view(np.int64))
+    highest = np.int64(bits).view(np.float64)
     term = table[0] = total = one
     length = 1
     while total < highest and term > 1e-17 * total and length < len(table):
@@ -137,7 +159,7 @@ def _look_up(
 @compiled
 def _draw_cells(
     law: _Law, state: np.uint64, batch: Batch, marks: NDArray[np.uint32],
-    uniforms: Floats, table: Floats,
+    uniforms: Floats, waits: Floats, table: Floats,
 ) -> None:  # fmt: skip
     """Append every cell's positive counts to the replicates of an empty batch."""
     hazard, positive, one, growth, alpha, order = law
@@ -146,7 +168,7 @@ def _draw_cells(
     room, wait = len(cells) // len(starts), -1.0
     for cell in order:
         state, wait, found = _find_positives(
-            positive[cell], hazard[cell], state, wait, hits, uniforms
+            positive[cell], hazard[cell], state, wait, hits, uniforms, waits
         )
         _look_up(one[cell], growth[cell], alpha, uniforms, found, table, low)
         for hit in range(found):
@@ -178,7 +200,7 @@ def cell_sampler(model: CountModel, mean: Floats, order: NDArray[np.intp]) -> Sa
 
     def draw(replicates: int, rng: np.random.Generator) -> Batch:
         batch, marks = empty_batch(replicates), np.zeros((2, replicates), np.uint32)
-        space = np.empty(replicates), table
+        space = *np.empty((2, replicates + 8)), table
         _draw_cells(law, new_state(rng), batch, marks, *space)
         return batch
 

@@ -49,10 +49,10 @@ def log1p_ratio_terms(u: float) -> tuple[float, float, float]:
     return value, slope, -(w * w + 2 * slope) * inverse
 
 # %% ../../nbs/models/54_likelihood.ipynb #0e1c18de
-_DIRECT = 32.0
+_DIRECT = 64
 
 
-@compiled
+@inlined
 def _antidifference(x: float, alpha: float) -> tuple[float, float, float]:
     """F(x), where F(x + 1) - F(x) = log(1 + alpha x), and its derivatives in alpha."""
     u = alpha * x
@@ -68,41 +68,34 @@ def _antidifference(x: float, alpha: float) -> tuple[float, float, float]:
     return value, slope, curve + (v**3 / 63 - v / 60) * w**4 - 2 * first * x * w**3
 
 # %% ../../nbs/models/54_likelihood.ipynb #1d6799a1
-@compiled
-def _table_terms(alpha: float, summary: Summary) -> tuple[float, float, float]:
+@partial(compiled, fastmath={"contract", "reassoc"})  # adding in any order is quicker
+def _table_terms(
+    alpha: float, summary: Summary, above: Floats
+) -> tuple[float, float, float]:
     """The sum over cells and j < y of log(1 + alpha j), and its derivatives."""
-    value = slope = curve = large = 0.0
-    j, sum0, sum1, sum2 = 1.0, 0.0, 0.0, 0.0
-    for k in range(len(summary.values)):
-        y, frequency = summary.values[k], summary.frequencies[k]
-        if y > _DIRECT:
-            terms = _antidifference(y, alpha)
-            large += frequency
-        else:  # these come in rising order, so the sums carry over
-            j, sum0, sum1, sum2 = _extend(j, sum0, sum1, sum2, y, alpha)
-            terms = sum0, sum1, sum2
-        value += frequency * terms[0]
-        slope += frequency * terms[1]
-        curve += frequency * terms[2]
-    if large:
-        j, sum0, sum1, sum2 = _extend(j, sum0, sum1, sum2, _DIRECT, alpha)
-        start = _antidifference(_DIRECT, alpha)
-        value += large * (sum0 - start[0])
-        slope += large * (sum1 - start[1])
-        curve += large * (sum2 - start[2])
-    return value, slope, curve
-
-
-@inlined
-def _extend(
-    j: float, value: float, slope: float, curve: float, stop: float, alpha: float
-) -> tuple[float, float, float, float]:
-    """Carry the sum and its derivatives on from term j to just before `stop`."""
-    while j < stop:
+    values, frequencies, top = summary.values, summary.frequencies, 0
+    for j in range(_DIRECT + 1):
+        above[j] = 0.0
+    for k in range(len(values)):
+        j = int(min(values[k] - 1, _DIRECT))
+        above[j], top = above[j] + frequencies[k], max(top, j)
+    large = above[_DIRECT]
+    for j in range(top, 0, -1):
+        above[j - 1] += above[j]
+    value = slope = curve = 0.0
+    for j in range(min(top // 8 * 8 + 8, _DIRECT)):  # whole vectors of eight
         share = j / (1 + alpha * j)
-        value += math.log1p(alpha * j)
-        slope, curve, j = slope + share, curve - share * share, j + 1
-    return j, value, slope, curve
+        value += above[j] * vector_log1p(alpha * j)
+        slope, curve = slope + above[j] * share, curve - above[j] * share * share
+    if large:
+        start = _antidifference(float(_DIRECT), alpha)
+        for k in range(len(values)):
+            if values[k] > _DIRECT:
+                terms = _antidifference(values[k], alpha)
+                value += frequencies[k] * (terms[0] - start[0])
+                slope += frequencies[k] * (terms[1] - start[1])
+                curve += frequencies[k] * (terms[2] - start[2])
+    return value, slope, curve
 
 # %% ../../nbs/models/54_likelihood.ipynb #f1a5bad5
 @inlined
@@ -309,7 +302,9 @@ def loglik_terms(
         for j in range(i + 1):
             curve[i, j] = 0.0
     if form & DISPERSED:
-        value, slope[last], curve[last, last] = _table_terms(theta[last], summary)
+        value, slope[last], curve[last, last] = _table_terms(
+            theta[last], summary, terms
+        )
     shares = zero_shares(form, theta[p]) if form & ZERO_PART else (0.0, 1.0, 0.0)
     for start in range(0, len(rows.cells), RUN):
         stop = start + _run_means(form, theta, rows, start, terms)

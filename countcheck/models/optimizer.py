@@ -33,6 +33,7 @@ from countcheck.models.likelihood import (
     run_laws,
 )
 from countcheck.models.summaries import (
+    LANES,
     Batch,
     Placement,
     Rows,
@@ -320,6 +321,15 @@ def _zero_moments(
     return max(expected, 0.0), max(variance, 0.0)
 
 # %% ../../nbs/models/56_optimizer.ipynb #bbf1d59b
+_LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(256)])
+
+
+@inlined
+def _log_factorial(count: float) -> float:
+    small = count < len(_LOG_FACTORIALS)
+    return float(_LOG_FACTORIALS[int(count)]) if small else math.lgamma(count + 1)
+
+
 @compiled
 def _fit_each(
     form: int, plan: Floats, fixed: bool, with_zeros: bool, rows: Rows,
@@ -348,7 +358,7 @@ def _fit_each(
             theta[rows.count_columns] = math.inf if form & HURDLE else no_inflation
         zeros = float(len(placement.first_row))
         for k in range(listed):
-            value -= frequencies[k] * math.lgamma(values[k] + 1)
+            value -= frequencies[k] * _log_factorial(values[k])
             zeros -= frequencies[k]
         fits.loglik[index], fits.converged[index] = value, converged
         fits.zeros[index] = zeros
@@ -366,7 +376,7 @@ def summary_space(
     """Room for any one data set's summary, and a tally for its frequency table."""
     n, by_row = len(placement.first_row), np.empty((2, len(rows.cells)))
     space = Summary(by_row[0], by_row[1], np.empty(n), np.empty(n))
-    return space, np.zeros(64 + min(n, 2**16), np.int64)
+    return space, np.zeros((64 + min(n, 2**16), LANES), np.int64)
 
 
 def fit_batch(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..core.arrays import Floats, compiled
 
 # %% auto #0
-__all__ = ['NODES', 'FINE', 'Rows', 'Placement', 'one_of_each', 'build_rows', 'coarse_width', 'Batch', 'sparse_batch',
+__all__ = ['NODES', 'FINE', 'LANES', 'Rows', 'Placement', 'one_of_each', 'build_rows', 'coarse_width', 'Batch', 'sparse_batch',
            'dense_batch', 'sum_by_row', 'tabulate', 'Summary']
 
 # %% ../../nbs/models/53_summaries.ipynb #931e13f6
@@ -225,6 +225,9 @@ def sum_by_row(
                 sums[first + 1 + node] += value
 
 # %% ../../nbs/models/53_summaries.ipynb #9630e747
+LANES = 4
+
+
 @compiled
 def tabulate(
     batch: Batch,
@@ -242,16 +245,18 @@ def tabulate(
     for entry in range(np.uint64(starts[index]), np.uint64(stops[index])):
         count, repeats = counts[entry], times[entry] if len(times) else 1
         if count < len(tally):
-            tally[np.uint64(count)] += repeats
+            tally[np.uint64(count), entry & np.uint64(LANES - 1)] += repeats
             largest = max(largest, count)
         elif repeats:
             values[listed], frequencies[listed] = count, repeats
             listed += 1
     for count in range(largest + 1):
-        if count and tally[count]:
-            values[listed], frequencies[listed] = count, tally[count]
+        cells = 0
+        for lane in range(LANES):
+            cells, tally[count, lane] = cells + tally[count, lane], 0
+        if count and cells:
+            values[listed], frequencies[listed] = count, cells
             listed += 1
-        tally[count] = 0
     return listed
 
 
