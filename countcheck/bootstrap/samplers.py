@@ -148,12 +148,22 @@ def _look_up(
         term *= growth * (1 + alpha * length) / (length + 1)
         total += term
         table[length], length = total, length + 1
-    while length > 1:
-        half = np.uint32(length >> 1)
+    stride = 1
+    while length > 12 * stride:
+        stride *= 2
+    for place in range(length - 1, min(length + stride, len(table))):
+        table[place] = math.inf
+    # Comparing all the uniforms with one entry is quick, since it looks nothing up.
+    for place in range(stride - 1, length - 1, stride):
+        total = table[place]
+        for hit in range(found):
+            low[hit] += np.uint32(stride if total < uniforms[hit] else 0)
+    while stride > 1:
+        stride >>= 1
+        half = np.uint32(stride)
         for hit in range(found):
             above = table[np.uint32(low[hit] + half - np.uint32(1))] < uniforms[hit]
             low[hit] += half * np.uint32(above)
-        length -= int(half)
 
 # %% ../../nbs/bootstrap/50_samplers.ipynb #ffb41979
 @compiled
