@@ -4,17 +4,19 @@ Every run uses the default settings. Intervals are 95%.
 
 Populations: real cells with labels that owe nothing to their counts (sorting, mixing,
 cell lines), searched without labels; the index is the adjusted Rand index. The labels
-of Kang's cells and of pbmc3k came from clustering, so they are only a guide.
+of Kang's cells, of the brain nuclei and of pbmc3k came from clustering, so they are
+only a guide. Kang's cells, the nuclei and the wells played no part in the method's design.
 
-Agreement: five seeds on the sorted T cells; ten random sets of 10 sorted B cells among
-1,000 T cells, which are found if one cluster holds at least 9 of them and is at least
-75% B cells; and the top ten markers of pbmc3k's published labels.
+Agreement: five seeds on the sorted T cells; 40 random sets of 10 cells of one type
+among 1,000 of another, which are found if one cluster holds at least 9 of them and they
+are at least 75% of it; and pbmc3k's published labels, with their top ten markers.
 
 Controls: real data without cell types, each run with ten seeds.
 
 Nulls: simulated single populations, judged by the method's own search and with Leiden's
 clusters as given labels. "Distinct" counts draws with a distinct pair, and "graded"
 those with a distinct or a graded pair, which is an error only for independent genes.
+"Divided" counts draws that keep two populations of ten cells or more, for any reason.
 
 Genes: `cc.audit` of the states, on types that are close or rare. The rates are for the
 reported clusters. "As given" tests those clusters with no allowance for clustering.
@@ -44,6 +46,18 @@ def interval(rate):
     return f"{rate.estimate:.3f} ({rate.low:.3f} to {rate.high:.3f})"
 
 
+def nuclei():
+    kinds = {k: read(f"velmeshev_{k}") for k in ("microglia", "endothelial")}
+    return ad.concat(kinds, label="cell_type", index_unique="-")
+
+
+def pure_wells():
+    wells = read("mixology_cellmix_trajectory")
+    lines = wells.obs[["H1975", "H2228", "HCC827"]].astype(float)
+    wells.obs["line"], wells.obs["batch"] = lines.idxmax(axis=1), wells.obs["plate"]
+    return wells[lines.max(axis=1) == 9]
+
+
 def populations():
     blood = read("pbmc_facs")
 
@@ -57,6 +71,8 @@ def populations():
         "seven RNA mixtures": (read("rnamix_celseq2"), "mixture", None),
         "40 Jurkat among 293T": (read("jurkat_293t_rare"), "cell_line", None),
         "Kang, eight donors": (read("kang_ctrl_8donors"), "cell_type", "donor"),
+        "two kinds of brain nuclei, with donors": (nuclei(), "cell_type", "donor"),
+        "wells of three cell lines, four plates": (pure_wells(), "line", None),
         "pbmc3k": (read("pbmc3k"), "cell_type", None),
     }
     rows = []
@@ -80,26 +96,37 @@ def populations():
     save("calibrated_populations", rows)
 
 
-def agreement():
-    blood, rng = read("pbmc_facs"), np.random.default_rng(0)
-    b_cells, t_cells = (
-        np.flatnonzero(blood.obs["subpop"] == k) for k in ("B cell", "T cell")
-    )
-    runs = [cc.calibrated_markers(blood[t_cells], rng=seed).labels for seed in range(5)]
-    lowest = min(adjusted_rand_score(*two) for two in combinations(runs, 2))
-    n_found = 0
-    for seed in range(10):
-        cells = np.r_[rng.choice(b_cells, 10, False), rng.choice(t_cells, 1000, False)]
-        labels = cc.calibrated_markers(blood[cells], rng=seed).labels
+def ten_found(adata, column, rare, common):
+    few, many = (np.flatnonzero(adata.obs[column] == kind) for kind in (rare, common))
+    rng, n_found = np.random.default_rng(0), 0
+    for seed in range(40):
+        cells = np.r_[rng.choice(few, 10, False), rng.choice(many, 1000, False)]
+        labels = cc.calibrated_markers(adata[cells], rng=seed).labels
         inside = (labels == labels[:10].mode()[0]).to_numpy()
         n_found += inside[:10].sum() >= max(9, 0.75 * inside.sum())
+    return f"{n_found} of 40"
+
+
+def agreement():
+    blood = read("pbmc_facs")
+    t_cells = blood[blood.obs["subpop"] == "T cell"]
+    runs = [cc.calibrated_markers(t_cells, rng=seed).labels for seed in range(5)]
+    lowest = min(adjusted_rand_score(*two) for two in combinations(runs, 2))
     pbmc = read("pbmc3k")
     pbmc = pbmc[pbmc.obs["cell_type"] != "unlabelled"]
-    top = cc.calibrated_markers(pbmc, labels="cell_type", rng=0).states.top(10)
+    judged = [cc.calibrated_markers(pbmc, labels="cell_type", rng=s) for s in range(5)]
+    apart = sum(f.clusters["verdict"].get("Platelet") == "distinct" for f in judged)
+    top = judged[0].states.top(10)
     dull = top["gene"].str.fullmatch(r"RP[LS]P?\d+[AXYL]?\d?|RPSA|MT-.*|MALAT1").sum()
     checks = {
         "lowest index between five seeds, T cells": f"{lowest:.3f}",
-        "ten B cells found": f"{n_found} of 10",
+        "ten B cells found among T cells": ten_found(
+            blood, "subpop", "B cell", "T cell"
+        ),
+        "ten endothelial nuclei found among microglia": ten_found(
+            nuclei(), "cell_type", "endothelial", "microglia"
+        ),
+        "seeds in which pbmc3k's 14 platelets are distinct": f"{apart} of 5",
         "ribosomal, mitochondrial or MALAT1 in the top tens": f"{dull} of {len(top)}",
     }
     save("calibrated_agreement", [{"check": k, "result": v} for k, v in checks.items()])
@@ -143,6 +170,16 @@ def two_depths():
     return replace(scenario, margins=margins, coexpression=copula)
 
 
+def verdicts(adata, labels, seed):
+    found = cc.calibrated_markers(adata, labels=labels, rng=seed)
+    said = set(found.pairs["verdict"])
+    return {
+        "distinct": "distinct" in said,
+        "graded": bool(said & {"distinct", "graded"}),
+        "divided": (found.clusters["n_cells"] >= 10).sum() > 1,
+    }
+
+
 def nulls():
     pbmc, strong = read("pbmc3k"), {"factors": 1, "strength": 0.8, "size": 0.3}
     large = {"cells": 2700, "genes": 2000, "mean": 1.0}
@@ -150,31 +187,31 @@ def nulls():
         "independent": (make_scenario(), 100),
         "independent, 40 cells": (make_scenario(cells=40, genes=2000), 40),
         "independent, strong batches": (make_scenario(batches=3, batch_sd=0.6), 40),
-        "independent, fitted to pbmc3k": (cc.fit_null(pbmc), 12),
+        "independent, fitted to pbmc3k": (cc.fit_null(pbmc), 100),
         "correlated": (make_scenario("correlated"), 100),
+        "correlated, 60 cells": (make_scenario("correlated", cells=60), 100),
         "correlated, one strong factor": (make_scenario("correlated", **strong), 40),
         "correlated, two depth groups": (two_depths(), 40),
-        "correlated, fitted to pbmc3k": (cc.fit_null(pbmc, "correlated", rng=0), 12),
+        "correlated, fitted to pbmc3k": (cc.fit_null(pbmc, "correlated", rng=0), 100),
         "continuum": (make_scenario("continuum"), 100),
         "continuum, steep": (make_scenario("continuum", fold=10), 100),
-        "continuum, 2,700 cells": (make_scenario("continuum", fold=10, **large), 12),
+        "continuum, 2,700 cells": (make_scenario("continuum", fold=10, **large), 100),
     }
     rows, leiden = [], cc.StandardPipeline()
     for name, (scenario, n_draws) in scenarios.items():
         seen = {"search": [], "Leiden": []}
         for seed in range(n_draws):
             adata = scenario.sample(seed)
-            seen["search"].append(cc.calibrated_markers(adata, rng=seed).pairs)
+            seen["search"].append(verdicts(adata, None, seed))
             if seed < n_draws // 5:
-                labels = leiden.labels(adata, seed)
-                seen["Leiden"].append(
-                    cc.calibrated_markers(adata, labels=labels, rng=seed).pairs
-                )
+                seen["Leiden"].append(verdicts(adata, leiden.labels(adata, seed), seed))
         row = {"scenario": name}
-        for source, tables in seen.items():
-            for kept in (["distinct"], ["distinct", "graded"]):
-                n = sum(pairs["verdict"].isin(kept).any() for pairs in tables)
-                row[f"{source}: {kept[-1]}"] = f"{n} of {len(tables)}"
+        for source, draws in seen.items():
+            for verdict in ["distinct", "graded", "divided"][
+                : 2 + (source == "Leiden")
+            ]:
+                n = sum(draw[verdict] for draw in draws)
+                row[f"{source}: {verdict}"] = f"{n} of {len(draws)}"
         rows.append(row)
         print(row, flush=True)
     save("calibrated_nulls", rows)
