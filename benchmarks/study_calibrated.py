@@ -5,7 +5,7 @@ Every run uses the default settings. Intervals are 95%.
 Populations: real cells with labels that owe nothing to their counts (sorting, mixing,
 cell lines), searched without labels; the index is the adjusted Rand index. The labels
 of Kang's cells, of the brain nuclei and of pbmc3k came from clustering, so they are
-only a guide. Kang's cells, the nuclei and the wells played no part in the method's design.
+only a guide. The method was not developed on Kang's cells, the nuclei or the wells.
 
 Agreement: five seeds on the sorted T cells; 40 random sets of 10 cells of one type
 among 1,000 of another, which are found if one cluster holds at least 9 of them and they
@@ -123,8 +123,8 @@ def agreement():
         "ten B cells found among T cells": ten_found(
             blood, "subpop", "B cell", "T cell"
         ),
-        "ten endothelial nuclei found among microglia": ten_found(
-            nuclei(), "cell_type", "endothelial", "microglia"
+        "ten microglia found among vascular nuclei": ten_found(
+            nuclei(), "cell_type", "microglia", "endothelial"
         ),
         "seeds in which pbmc3k's 14 platelets are distinct": f"{apart} of 5",
         "ribosomal, mitochondrial or MALAT1 in the top tens": f"{dull} of {len(top)}",

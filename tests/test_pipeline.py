@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
 from countcheck import Markers, StandardPipeline
-from countcheck.pipelines import clusterers
+from countcheck.pipelines import clusterers, sums
 from countcheck.pipelines.clusterers import KMeans, Leiden, Ward
 from countcheck.pipelines.filters import MarkerFilter
 from countcheck.pipelines.standard import cluster_labels
@@ -216,6 +216,53 @@ def test_a_run_imports_neither_scanpy_nor_umap():
 def test_bad_input_is_refused(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+def test_a_step_that_overwrites_its_input_leaves_the_data_alone(adata):
+    def careless(values):
+        kept = values[:, :5].toarray()
+        values.data[::2] = 0
+        values.eliminate_zeros()
+        return kept
+
+    adata.X = adata.X.astype(np.float32)
+    before = adata.X.copy()
+    for normalize in (LogNormalize(), None):
+        options = {"normalize": normalize, "select": None, "cluster": KMeans(3)}
+        found = StandardPipeline(embed=careless, **options)(adata)
+        careful = StandardPipeline(embed=lambda x: x[:, :5].toarray(), **options)(adata)
+        pd.testing.assert_frame_equal(found.table, careful.table)
+        assert (adata.X != before).nnz == 0
+
+
+@pytest.mark.parametrize("at_once", [1, 37, 10_000])
+def test_ranks_do_not_depend_on_the_blocks(at_once, monkeypatch):
+    rng = np.random.default_rng(at_once)
+    dense = rng.integers(-2, 6, (50, 40)) * (rng.random((50, 40)) < rng.random(40) ** 2)
+    dense[:, [0, 7, 39]], group = 0, rng.integers(3, size=50)
+    monkeypatch.setattr(sums, "_KEYS_AT_ONCE", at_once)
+    found, squares = sums.rank_sums(sparse.csr_matrix(dense), group)
+    centred = stats.rankdata(dense, axis=0) - 25.5
+    assert np.array_equal(found, [centred[group == k].sum(axis=0) for k in range(3)])
+    assert np.array_equal(squares, (centred**2).sum(axis=0))
+
+
+def test_a_matrix_of_several_runs_is_normalised_and_summed_as_a_whole():
+    dense = np.random.default_rng(0).poisson(1.0, (1500, 600))
+    dense[::9], group = 0, np.arange(1500) % 4
+    values = LogNormalize()(sparse.csr_matrix(dense))
+    scaled = 1e4 * dense / dense.sum(axis=1, keepdims=True).clip(1)
+    np.testing.assert_allclose(values.toarray(), np.log1p(scaled), rtol=1e-5)
+    totals = sums.group_sums(values, group, of=np.expm1).total
+    expected = [scaled[group == k].sum(axis=0) for k in range(4)]
+    np.testing.assert_allclose(totals, expected, rtol=1e-5)
+
+
+def test_leiden_finds_the_same_types_by_its_path_for_large_data(adata, monkeypatch):
+    exact = StandardPipeline().labels(adata)
+    monkeypatch.setattr(clusterers, "MAX_EXACT_CELLS", 0)
+    assert exact.nunique() == 3
+    assert adjusted_rand_score(exact, StandardPipeline().labels(adata)) == 1
 
 
 def test_the_approximate_search_finds_most_true_neighbours(monkeypatch):

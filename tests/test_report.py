@@ -257,6 +257,23 @@ def test_a_study_with_donors_in_one_command(folder, capsys):
     assert (stored.X != data.X).nnz == 0 and "rank_genes_groups" in stored.uns
 
 
+def test_the_tables_do_not_depend_on_the_workers(two_types):
+    options = {"sections": ["clusters", "audit"], "replicates": 3}
+    one, two = (cc.build_report(two_types, **options, n_jobs=n) for n in (1, 2))
+    assert one.summary() == two.summary()
+    for kind in ("independent", "correlated"):
+        pd.testing.assert_frame_equal(one.realism[kind].table, two.realism[kind].table)
+    assert one.supported.coordinates.equals(two.supported.coordinates)
+
+
+def test_a_pipeline_that_no_section_needs_is_not_run(two_types):
+    def unwanted(adata, rng):
+        raise AssertionError("it was run")
+
+    made = cc.build_report(two_types, unwanted, labels="type", sections="clusters")
+    assert made.supported.n_clusters == 2
+
+
 def test_every_long_stage_resumes(two_types, tmp_path, monkeypatch):
     options = {"sections": ["clusters", "zeros"], "checkpoint": tmp_path, "n_jobs": 1}
     first = cc.build_report(two_types, **options)

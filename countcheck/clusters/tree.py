@@ -30,7 +30,7 @@ from countcheck.core.matrices import (
 )
 from ..montecarlo.workers import seeded, stream
 from ..pipelines.inputs import check_pipeline
-from ..pipelines.result import Pipeline, align_labels, as_labels
+from ..pipelines.result import Pipeline, given_labels
 from ..pipelines.standard import cluster_labels
 from ..pipelines.sums import Sums
 
@@ -73,17 +73,6 @@ class Branch:
 _MOST_LABELS = 500
 
 
-def _given_labels(labels: Any, adata: AnnData) -> pd.Series:
-    """A label for each cell, missing for those that have none."""
-    if isinstance(labels, str):
-        if labels not in adata.obs:
-            raise ValueError(
-                f"labels={labels!r} is not a column of obs: {list(adata.obs)}."
-            )
-        labels = adata.obs[labels]
-    return align_labels(as_labels(labels), adata.obs_names)
-
-
 def _usable_cells(adata: AnnData, given: pd.Series | None) -> tuple[Any, list[str]]:
     """Which cells have counts and labels, and notes on the others."""
     totals = cell_totals(adata.X)
@@ -123,7 +112,11 @@ def cells_to_judge(
     seed: int,
 ) -> tuple[AnnData, pd.Series | None, dict[str, pd.Series], list[str]]:
     """The cells to judge, their labels, their batches and donors, and notes."""
-    given = None if labels is None else _given_labels(labels, adata)
+    given = (
+        None
+        if labels is None
+        else given_labels(labels, adata, adata.obs_names, "labels")
+    )
     sources = {
         "batch": batches_of(adata, batch),
         "donor": None if donor is None else per_cell(donor, adata, "donor"),

@@ -22,7 +22,7 @@ from ..core.pvalues import adjust, log_pvalues
 from .count_test import count_test
 from .inputs import Cells, Step, as_cells, describe
 from .marker_tests import Columns, welch, wilcoxon
-from .result import REST, Markers, align_labels, as_labels
+from .result import REST, Markers, given_labels
 from .steps import LogNormalize
 from .sums import Sums, group_sums, rank_sums
 
@@ -334,10 +334,7 @@ def compare_groups(
     check_whole(min_cells, "min_cells", minimum=0)
     tests.check_batch(batch)
     cells = as_cells(data, normalize, design=test == "counts", batch=batch, layer=layer)
-    if isinstance(groups, str):
-        check_choice(groups, "groups", getattr(data, "obs", ()))
-        groups = data.obs[groups].array
-    labels = align_labels(as_labels(groups), cells.names)
+    labels = given_labels(groups, data, cells.names, "groups")
     kept = labels.notna().to_numpy() & (cells.depth > 0)
     cells = cells.where(kept).with_genes_in(min_cells)
     return run_tests(cells, labels[kept], tests, f"Given labels; {tests.describe()}.")

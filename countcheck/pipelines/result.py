@@ -45,8 +45,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['REST', 'SCALES', 'FOLD_CHANGES', 'Pipeline', 'Analysis', 'as_labels', 'name_labels', 'align_labels', 'positions_in',
-           'GeneTests', 'Markers', 'Effects', 'Trends', 'returned_tests', 'returned_labels']
+__all__ = ['REST', 'SCALES', 'FOLD_CHANGES', 'Pipeline', 'Analysis', 'as_labels', 'name_labels', 'align_labels', 'given_labels',
+           'positions_in', 'GeneTests', 'Markers', 'Effects', 'Trends', 'returned_tests', 'returned_labels']
 
 # %% ../../nbs/pipelines/52_result.ipynb #5141386d
 REST = "rest"
@@ -97,6 +97,14 @@ def align_labels(labels: pd.Series, cells: pd.Index) -> pd.Series:
     if len(unknown):
         raise ValueError(f"labels names cells that the data lacks: {unknown[0]!r}, ...")
     return labels.reindex(cells)
+
+
+def given_labels(labels: Any, data: Any, cells: pd.Index, name: str) -> pd.Series:
+    """The option `name`, a column of `data.obs` or labels, in the order of `cells`."""
+    if isinstance(labels, str):
+        check_choice(labels, name, getattr(data, "obs", ()))
+        labels = data.obs[labels].array
+    return align_labels(as_labels(labels), cells)
 
 # %% ../../nbs/pipelines/52_result.ipynb #a915156e
 def positions_in(column: pd.Series, names: pd.Index) -> Codes:
@@ -257,6 +265,22 @@ class GeneTests(Result):
 
     def _shown_table(self) -> pd.DataFrame:
         return self.table.nsmallest(5, "log_pvalue").drop(columns="log_pvalue")
+
+    def plot(self, *, ax: Axes | None = None, alpha: float = 0.05) -> Axes:
+        """Draw a volcano plot, or the p-values' histogram if there are no estimates.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw; by default, a new figure.
+        alpha : float, default 0.05
+            The largest q-value of a discovery.
+
+        Returns
+        -------
+        Axes
+        """
+        return plot_tests(self.table.assign(qvalue=self.qvalues()), alpha, ax=ax)
 
 # %% ../../nbs/pipelines/52_result.ipynb #7a84cdf9
 def _require_known_types(truth: KnownTruth, labels: Codes | None = None) -> None:
@@ -683,22 +707,6 @@ class Effects(GeneTests):
         comparisons = len(self.table[self._comparison].drop_duplicates())
         return self._summary(f"Comparisons: {comparisons if self._comparison else 1}.")
 
-    def plot(self, *, ax: Axes | None = None, alpha: float = 0.05) -> Axes:
-        """Draw a volcano plot, or the p-values' histogram if there are no estimates.
-
-        Parameters
-        ----------
-        ax : Axes, optional
-            Where to draw; by default, a new figure.
-        alpha : float, default 0.05
-            The largest q-value of a discovery.
-
-        Returns
-        -------
-        Axes
-        """
-        return plot_tests(self.table.assign(qvalue=self.qvalues()), alpha, ax=ax)
-
 # %% ../../nbs/pipelines/52_result.ipynb #03f64aa2
 def _as_pseudotime(values: Any) -> pd.Series:
     """A number for each cell; missing for a cell that is not on the trajectory."""
@@ -761,22 +769,6 @@ class Trends(GeneTests):
     def summary(self) -> str:
         """The numbers of ordered cells, tests and discoveries, as text."""
         return self._summary(f"Cells with a pseudotime: {self.pseudotime.count():,}.")
-
-    def plot(self, *, ax: Axes | None = None, alpha: float = 0.05) -> Axes:
-        """Draw a volcano plot, or the p-values' histogram if there are no estimates.
-
-        Parameters
-        ----------
-        ax : Axes, optional
-            Where to draw; by default, a new figure.
-        alpha : float, default 0.05
-            The largest q-value of a discovery.
-
-        Returns
-        -------
-        Axes
-        """
-        return plot_tests(self.table.assign(qvalue=self.qvalues()), alpha, ax=ax)
 
 # %% ../../nbs/pipelines/52_result.ipynb #0ee1aae0
 Pipeline: TypeAlias = Callable[["AnnData", np.random.Generator], Markers]

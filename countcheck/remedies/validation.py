@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..core.arguments import check_between, check_choice, check_whole
+from ..core.arguments import check_between, check_whole
 from ..core.matrices import as_adata
 from ..pipelines.filters import MarkerFilter
 from ..pipelines.inputs import batch_codes, check_pipeline, describe
 from countcheck.pipelines.result import (
     Markers,
     Pipeline,
-    align_labels,
-    as_labels,
+    given_labels,
     returned_labels,
 )
 from ..pipelines.standard import StandardPipeline
@@ -136,10 +135,7 @@ def transfer_labels(
     genes = old.var_names.intersection(new.var_names).difference(ignored)
     if genes.empty:
         raise ValueError("No gene is left for the transfer: test fewer genes.")
-    if isinstance(labels, str):
-        check_choice(labels, "labels", old.obs)
-        labels = old.obs[labels]
-    known = align_labels(as_labels(labels), old.obs_names)[usable_depth(old) > 0]
+    known = given_labels(labels, old, old.obs_names, "labels")[usable_depth(old) > 0]
     known = known.dropna().cat.remove_unused_categories()
     return nearest_cluster(old[known.index, genes], known, new[:, genes])
 
