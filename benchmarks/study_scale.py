@@ -3,8 +3,9 @@
 The matrices have 20,000 negative binomial genes, of which a cell shows about 1,100, and
 eight types. Each row ran in a new process, after a warm-up on a small matrix. "report"
 reads the file, makes every section on all cores, and saves the page. "replicate" draws
-from the fitted independent null, runs the standard pipeline and scores it, on one core.
-"backed" is `check_genes` on a matrix that stays on disk.
+from the fitted independent null, runs the standard pipeline and scores it, on one core;
+its time is a third of what three more replicates add to an audit. "backed" is
+`check_genes` on a matrix that stays on disk.
 
 Memory is the largest sum over the process and its workers, sampled five times a second.
 Choose rows as in `replicate:5000 backed:1000000`; those that are not rerun are kept. A
@@ -15,6 +16,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +26,7 @@ import pandas as pd
 import psutil
 
 import countcheck as cc
-from benchmarks.harness import RESULTS, save
+from benchmarks.harness import RESULTS, save, seconds
 
 GENES = 20_000
 SHARES = [30, 20, 15, 12, 10, 7, 4, 2]
@@ -56,9 +58,10 @@ def write_matrix(path: Path, cells: int) -> int:
 def seconds_of(task: str, path: Path) -> float:
     if task == "replicate":
         null = cc.fit_null(cc.read_counts(path))
-        start = time.perf_counter()
-        cc.audit(cc.StandardPipeline(), null, replicates=3, rng=0, n_jobs=1)
-        return (time.perf_counter() - start) / 3
+        audit = partial(cc.audit, cc.StandardPipeline(), null, rng=0, n_jobs=1)
+        audit(replicates=1)
+        one, four = (seconds(partial(audit, replicates=n)) for n in (1, 4))
+        return (four - one) / 3
     start = time.perf_counter()
     if task == "report":
         cc.build_report(cc.read_counts(path)).save(path.with_suffix(".html"))
@@ -92,12 +95,12 @@ if __name__ == "__main__":
         with TemporaryDirectory() as folder:
             path = Path(folder, "cells.h5ad")
             counts, _ = in_new_process(write_matrix, path, int(size))
-            seconds, peak = in_new_process(warmed, task, path)
+            spent, peak = in_new_process(warmed, task, path)
         rows[task, int(size)] = {
             "task": task,
             "cells": int(size),
             "million counts": counts / 1e6,
-            "seconds": seconds,
+            "seconds": spent,
             "peak GB": peak,
         }
         save("study_scale", [rows[key] for key in sorted(rows)])

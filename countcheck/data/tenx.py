@@ -50,7 +50,7 @@ def _one_genome(
     genome = choose(genome, [*choices, "all"], "genome", name)
     keep = ~is_gene | (genomes == genome)
     note = f"Kept the {(keep & is_gene).sum():,} genes of the genome {genome}."
-    return of_genes(counts[:, keep], obs, var[keep], [note])
+    return of_genes(counts if keep.all() else counts[:, keep], obs, var[keep], [note])
 
 # %% ../../nbs/data/58_tenx.ipynb #86ba97ba
 def genomes_in(ids: pd.Series) -> pd.Series | None:

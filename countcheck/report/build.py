@@ -35,7 +35,7 @@ __all__ = ['run_parts', 'build_report', 'chosen_sections']
 # %% ../../nbs/report/01_build.ipynb #e2a9913a
 def run_parts(study: Study, report: Report, names: list[str]) -> Report:
     """Add each named part to the report, until Ctrl-C cuts one short."""
-    with spare_core(study.run["n_jobs"]) as start:
+    with spare_core(1 if study.pipeline else study.run["n_jobs"]) as start:
         if "audit" in names:
             study = replace(study, nulls=start(partial(fit_nulls, study, report.found)))
         for name in names:

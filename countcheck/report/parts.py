@@ -303,7 +303,7 @@ def audit_pipeline(study: Study, report: Report) -> Report:
         return report
     (kind, (null, realism)), few = others[0], min(study.replicates or 10, 10)
     second = audited(study, null, "correlated.json", few)
-    return replace(report, correlated=second, realism=report.realism | {kind: realism})
+    return replace(report, correlated=second, realism={**report.realism, kind: realism})
 
 # %% ../../nbs/report/55_parts.ipynb #63d3bcca
 def compare(study: Study, report: Report) -> Report:
