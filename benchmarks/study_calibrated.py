@@ -5,11 +5,14 @@ Every run uses the default settings. Intervals are 95%.
 Populations: real cells with labels that owe nothing to their counts (sorting, mixing,
 cell lines), searched without labels; the index is the adjusted Rand index. The labels
 of Kang's cells, of the brain nuclei and of pbmc3k came from clustering, so they are
-only a guide. The method was not developed on Kang's cells, the nuclei or the wells.
+only a guide. The search was not developed on Kang's cells, the nuclei or the wells.
 
-Agreement: five seeds on the sorted T cells; 40 random sets of 10 cells of one type
-among 1,000 of another, which are found if one cluster holds at least 9 of them and they
-are at least 75% of it; and pbmc3k's published labels, with their top ten markers.
+Rare types: random sets of a few cells among 1,000 of another label. The search finds
+them if one cluster holds 90% of them, and they are 75% of it. The same cells are then
+judged with their labels.
+
+Agreement: five seeds on the sorted T cells; and pbmc3k's published labels, with their
+top ten markers.
 
 Controls: real data without cell types, each run with ten seeds.
 
@@ -36,6 +39,7 @@ from benchmarks.harness import real_data, save
 from countcheck.scenarios.make import make_scenario
 
 NAIVE_CD4, NAIVE_CD8 = "CD4+/CD45RA+/CD25- Naive T", "CD8+/CD45RA+ Naive Cytotoxic"
+NUCLEI = "microglia", "endothelial"
 
 
 def read(name):
@@ -47,7 +51,7 @@ def interval(rate):
 
 
 def nuclei():
-    kinds = {k: read(f"velmeshev_{k}") for k in ("microglia", "endothelial")}
+    kinds = {k: read(f"velmeshev_{k}") for k in NUCLEI}
     return ad.concat(kinds, label="cell_type", index_unique="-")
 
 
@@ -96,15 +100,30 @@ def populations():
     save("calibrated_populations", rows)
 
 
-def ten_found(adata, column, rare, common):
-    few, many = (np.flatnonzero(adata.obs[column] == kind) for kind in (rare, common))
-    rng, n_found = np.random.default_rng(0), 0
-    for seed in range(40):
-        cells = np.r_[rng.choice(few, 10, False), rng.choice(many, 1000, False)]
-        labels = cc.calibrated_markers(adata[cells], rng=seed).labels
-        inside = (labels == labels[:10].mode()[0]).to_numpy()
-        n_found += inside[:10].sum() >= max(9, 0.75 * inside.sum())
-    return f"{n_found} of 40"
+def rare():
+    blood, brain = read("pbmc_facs"), nuclei()
+    cases = {
+        "10 B cells among T cells": (blood, "subpop", "B cell", "T cell", 10),
+        "10 microglia among vascular": (brain, "cell_type", *NUCLEI, 10),
+        "30 microglia among vascular": (brain, "cell_type", *NUCLEI, 30),
+    }
+    rows = []
+    for name, (adata, column, *kinds, n) in cases.items():
+        few, many = (np.flatnonzero(adata.obs[column] == kind) for kind in kinds)
+        rng, n_found, said = np.random.default_rng(0), 0, []
+        for seed in range(40):
+            some = adata[
+                np.r_[rng.choice(few, n, False), rng.choice(many, 1000, False)]
+            ]
+            labels = cc.calibrated_markers(some, rng=seed).labels
+            inside = (labels == labels[:n].mode()[0]).to_numpy()
+            n_found += inside[:n].sum() >= max(0.9 * n, 0.75 * inside.sum())
+            judged = cc.calibrated_markers(some, labels=column, rng=seed)
+            said.append(judged.pairs["verdict"][0])
+        row = {"cells": name, "sets": 40, "found by the search": n_found}
+        kept = {f"label {v}": said.count(v) for v in ("distinct", "too small")}
+        rows.append(row | kept | {"label joined": 40 - sum(kept.values())})
+    save("calibrated_rare", rows)
 
 
 def agreement():
@@ -120,12 +139,6 @@ def agreement():
     dull = top["gene"].str.fullmatch(r"RP[LS]P?\d+[AXYL]?\d?|RPSA|MT-.*|MALAT1").sum()
     checks = {
         "lowest index between five seeds, T cells": f"{lowest:.3f}",
-        "ten B cells found among T cells": ten_found(
-            blood, "subpop", "B cell", "T cell"
-        ),
-        "ten microglia found among vascular nuclei": ten_found(
-            nuclei(), "cell_type", "microglia", "endothelial"
-        ),
         "seeds in which pbmc3k's 14 platelets are distinct": f"{apart} of 5",
         "ribosomal, mitochondrial or MALAT1 in the top tens": f"{dull} of {len(top)}",
     }
@@ -257,6 +270,7 @@ def genes():
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (populations, agreement, controls, nulls, genes)}
+    studies = populations, rare, agreement, controls, nulls, genes
+    parts = {study.__name__: study for study in studies}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,11 +1,13 @@
 """Wall time and memory at the size of a real study, with every default.
 
 The matrices have 20,000 negative binomial genes, of which a cell shows about 1,100, and
-eight types. Each row ran in a new process, after a warm-up on a small matrix. "report"
-reads the file, makes every section on all cores, and saves the page. "replicate" draws
-from the fitted independent null, runs the standard pipeline and scores it, on one core;
-its time is a third of what three more replicates add to an audit. "backed" is
-`check_genes` on a matrix that stays on disk.
+eight types. For the report they also have 20 factors of co-expression.
+
+Each row ran in a new process, after a warm-up on a small matrix. "report" reads the
+file, makes every section on all cores, and saves the page. "replicate" draws from the
+fitted independent null, runs the standard pipeline and scores it, on one core; its time
+is a third of what three more replicates add to an audit. "backed" is `check_genes` on a
+matrix that stays on disk.
 
 Memory is the largest sum over the process and its workers, sampled five times a second.
 Choose rows as in `replicate:5000 backed:1000000`; those that are not rerun are kept. A
@@ -34,7 +36,7 @@ EXPRESSION = {"genes": GENES, "mean": 0.1, "mean_sd": 2.1, "size": 2, "fold": 4}
 ROWS = ["replicate:5000", "replicate:50000", "report:50000", "backed:1000000"]
 
 
-def write_matrix(path: Path, cells: int) -> int:
+def write_matrix(path: Path, cells: int, factors: int | None = None) -> int:
     """Write eight types to an .h5ad file in parts; return its non-zero counts."""
     import anndata
     import h5py
@@ -42,7 +44,8 @@ def write_matrix(path: Path, cells: int) -> int:
     from countcheck.scenarios.design import numbered
 
     step = min(cells, 10_000)
-    scenario = cc.make_scenario("groups", cells=step, groups=SHARES, **EXPRESSION)
+    design = {"cells": step, "groups": SHARES, "factors": factors, "strength": 0.1}
+    scenario = cc.make_scenario("groups", **design, **EXPRESSION)
     labels = {"obs": numbered("cell", cells), "var": numbered("gene", GENES)}
     anndata.AnnData(**labels).write_h5ad(path)
     with h5py.File(path, "r+") as file:
@@ -94,7 +97,8 @@ if __name__ == "__main__":
     for task, size in (row.split(":") for row in sys.argv[1:] or ROWS):
         with TemporaryDirectory() as folder:
             path = Path(folder, "cells.h5ad")
-            counts, _ = in_new_process(write_matrix, path, int(size))
+            factors = 20 if task == "report" else None
+            counts, _ = in_new_process(write_matrix, path, int(size), factors)
             spent, peak = in_new_process(warmed, task, path)
         rows[task, int(size)] = {
             "task": task,

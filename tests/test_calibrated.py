@@ -428,7 +428,7 @@ def test_a_layer_and_missing_labels(two_types):
         ({"alpha": "0.05"}, TypeError, "alpha"),
         ({"pipeline": cc.StandardPipeline}, TypeError, "pipeline"),
         ({"pipeline": k_means(2), "labels": "x"}, ValueError, "not both"),
-        ({"labels": "type"}, ValueError, "not a column"),
+        ({"labels": "type"}, ValueError, "labels must be one of"),
         ({"labels": [0, 1]}, ValueError, "2 entries for 200 cells"),
         ({"labels": [None] * 200}, ValueError, "No cell is left"),
         ({"batch": "donor"}, ValueError, "batch"),

@@ -88,6 +88,25 @@ def test_one_population_and_a_small_label_claim_no_gap():
     assert "no markers" not in found.summary() and len(found.top())
 
 
+def test_a_far_label_stays_itself_when_strays_fill_its_valley():
+    rng = np.random.default_rng(0)
+    level = np.r_[np.zeros(600), np.linspace(0.1, 0.8, 8), rng.uniform(0.7, 1.4, 10)]
+    rates = np.ones((618, 150))
+    rates[:, :30] += 9 * level[:, None]
+    labels = np.repeat(["common", "rare"], [608, 10])
+    found = cc.calibrated_markers(rng.poisson(rates), labels=labels, rng=0)
+    assert found.pairs["verdict"].tolist() == ["too small"] and found.n_clusters == 2
+
+
+def test_the_end_of_a_gradient_is_graded_however_small_its_label():
+    rates = np.ones((300, 150))
+    rates[:, :50] = np.linspace(0.5, 6, 300)[:, None]
+    counts = np.random.default_rng(0).poisson(rates)
+    labels = np.repeat(["end", "body"], [25, 275])
+    found = cc.calibrated_markers(counts, labels=labels, rng=0)
+    assert found.pairs["verdict"].tolist() == ["graded"] and found.n_clusters == 1
+
+
 def test_a_small_label_of_noise_is_merged():
     adata = three_types(0)[:200].copy()
     labels = np.where(np.arange(200) < 12, "few", "many")

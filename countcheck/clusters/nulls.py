@@ -141,7 +141,6 @@ class GapTest:
     null_pvalue: float = math.nan  # the largest of the searched nulls that were run
     draws: list[Division] = field(default_factory=list)
     reruns: list[dict[str, Any]] = field(default_factory=list)  # of the pipeline
-    clean: list[Division] = field(default_factory=list)  # those with an empty valley
 
     @property
     def pvalue(self) -> float:
@@ -198,7 +197,6 @@ def judge_gap(
         if test.pvalue <= level:
             break
     test.draws = [*seen[0], *seen[1]]
-    test.clean = [d for d in found if d.crowd <= 1 and flat(d) <= 0.05]
     return test
 
 # %% ../../nbs/clusters/52_nulls.ipynb #c11aa6ae

@@ -457,8 +457,8 @@ def _divisions(result: CalibratedMarkers) -> str:
         )
     if "too small" in verdicts:
         text += (
-            "A small cluster that passed this test, and lay beyond an empty valley "
-            "without passing the gap test, was left undecided. "
+            "A small cluster that showed no gap, but differed beyond noise and lay far "
+            "from the other cells, was left undecided and kept apart. "
         )
     return (
         f"{text}P-values beyond the null draws came from fitted tails. The family-wise "

@@ -355,9 +355,8 @@ def _notes(
     if found.small:
         notes.append(f"Too small to test: {', '.join(map(str, found.small))}.")
     notes += [
-        f"Cluster {found.members(branch.parts[1].rows)[0]} differs from its nearest "
-        "clusters, and few cells lie between them. It is too small to show whether it "
-        "is distinct or graded, and stays itself."
+        f"Cluster {found.members(branch.parts[1].rows)[0]} differs from the others "
+        "and lies far from them, but is too small to show a gap. It stays itself."
         for branch in found.tested
         if branch.verdict == "too small"
     ]

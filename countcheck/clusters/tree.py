@@ -138,7 +138,8 @@ def cells_to_judge(
 
 # %% ../../nbs/clusters/53_tree.ipynb #b432ea11
 _MOST_GRADED = 3
-_FEW = 5  # times min_cells; a larger label with a clean gap has the cells to prove it
+_FEW = 5  # times min_cells; a larger label has the cells to show a gap, if it has one
+_FAR = 8.0  # standard deviations: twice as far as large types need to be for a gap
 _CELLS_OF_A_LABEL = 100  # at least, in the sample to which a map is fitted
 
 
@@ -247,16 +248,21 @@ class Judge:
         running = self.running | {"rng": self.rng, "checkpoint": file}
         rerun_pipeline(test, draw, scale, branch.level, **running)
 
-    def _lone_label(self, branch: Branch) -> Flags | None:
-        """The smallest label that a clean gap parts from the rest, if there is one."""
-        if self.labels is None or branch.gap is None:
+    def _lone_label(self, branch: Branch, chart: CellMap) -> Flags | None:
+        """The small label that lies furthest from the other cells, if it is far."""
+        if self.labels is None or branch.n_graded:
             return None
-        for division in sorted(branch.gap.clean, key=lambda d: d.fewest):
-            side = min(division.side, ~division.side, key=np.sum)
-            few = division.fewest < _FEW * self.finder.min_cells
-            if few and np.ptp(self.labels[branch.rows[side]]) == 0:
-                return side
-        return None
+        labels = self.labels[branch.rows]
+        codes, sizes = np.unique(labels, return_counts=True)
+        few = (sizes < _FEW * self.finder.min_cells) & (2 * sizes <= len(labels))
+        sides = labels == codes[few, None]
+        distances = [
+            (np.median(x[side]) - np.median(x[~side])) / (x[~side].std() + 1e-12)
+            for side, x in zip(sides, Discriminant(chart.signal)(sides), strict=True)
+        ]
+        return (
+            sides[np.argmax(distances)] if max(distances, default=0) >= _FAR else None
+        )
 
     def _seek_grade(self, branch: Branch, chart: CellMap, noise: Noise) -> None:
         inside = np.searchsorted(chart.rows, branch.rows)
@@ -267,7 +273,8 @@ class Judge:
             sides = cluster_unions(points, self.labels[branch.rows])
             seen = points[sampled], sides[:, sampled]
             side = sides[noise.clearest(*seen) if self.graded else -1]
-        for verdict, tried in ("too small", self._lone_label(branch)), ("graded", side):
+        lone = self._lone_label(branch, chart)
+        for verdict, tried in ("too small", lone), ("graded", side):
             if tried is None:
                 continue
             branch.side, branch.position = tried, Discriminant(points)(tried[None])[0]
