@@ -146,6 +146,7 @@ website:
               - core/54_pvalues.ipynb
               - core/55_results.ipynb
               - core/56_labels.ipynb
+              - core/57_logarithms.ipynb
           - section: Data files
             contents:
               - data/54_examples.ipynb

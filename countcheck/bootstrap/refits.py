@@ -136,7 +136,7 @@ def _observe(
         out.total[index] += cells * count
         out.maximum[index] = max(out.maximum[index], count)
 
-# %% ../../nbs/bootstrap/52_refits.ipynb #19b64967
+# %% ../../nbs/bootstrap/52_refits.ipynb #5d87439b
 @partial(compiled, fastmath={"contract", "reassoc"})
 def _residuals(
     alpha: float, cells: Floats, totals: Floats, squares: Floats, terms: Floats,
@@ -163,7 +163,7 @@ def _keep_laws(
     """Copy a run's laws into the form that `_expect_bins` takes."""
     growth, scaled, log_unit = law[0, run], law[1, run], law[2, run]
     term, weight, means = law[3, run], law[4, run], law[5, run]
-    for k in range(len(cells)):
+    for k in range(len(cells)):  # short loops, so that each takes several rows at once
         means[k] = mean = terms[MEAN * RUN + k]
         growth[k] = mean / (1 + alpha * mean)
     for k in range(len(cells)):
