@@ -19,7 +19,8 @@ Controls: real data without cell types, each run with ten seeds.
 Nulls: simulated single populations, judged by the method's own search and with Leiden's
 clusters as given labels. "Distinct" counts draws with a distinct pair, and "graded"
 those with a distinct or a graded pair, which is an error only for independent genes.
-"Divided" counts draws that keep two populations of ten cells or more, for any reason.
+"Divided" counts draws that keep two clusters of ten cells or more in `labels`, as when
+the far tail of a population is too small to judge.
 
 Genes: `cc.audit` of the states, on types that are close or rare. The rates are for the
 reported clusters. "As given" tests those clusters with no allowance for clustering.

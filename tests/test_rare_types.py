@@ -71,7 +71,8 @@ def test_a_small_label_that_cannot_prove_its_gap_stays_itself(graded):
         "right": "distinct",
     }
     assert sorted(found.pairs["verdict"]) == ["distinct", "distinct", "too small"]
-    assert set(found.top(5).query("group == 'rare'")["gene"].astype(int)) < {
+    assert set(found.table["group"]) == {"left", "right"}
+    assert set(found.states.top(5).query("group == 'rare'")["gene"].astype(int)) < {
         *range(60, 75)
     }
     assert "Cluster rare differs" in found.summary() and "undecided" in found.methods()
@@ -85,7 +86,8 @@ def test_one_population_and_a_small_label_claim_no_gap():
     found = cc.calibrated_markers(adata, labels="type", rng=0)
     assert found.clusters["verdict"].tolist() == ["too small", "one population"]
     assert "Distinct populations: 1." in found.summary()
-    assert "no markers" not in found.summary() and len(found.top())
+    assert "no markers" not in found.summary() and len(found.states.top())
+    assert found.discoveries().empty and found.top().empty
 
 
 def test_a_far_label_stays_itself_when_strays_fill_its_valley():

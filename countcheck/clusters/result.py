@@ -15,7 +15,7 @@ import pandas as pd
 
 from .tree import Branch
 from ..core.arguments import check_choice, check_whole
-from ..core.arrays import Floats
+from ..core.arrays import Codes, Floats
 from ..core.results import counted
 from ..montecarlo.replicates import failed
 from ..montecarlo.workers import one_thread, versions
@@ -74,6 +74,12 @@ class Findings:
         """The clusters that were too small to judge."""
         judged = set(self.members(self.root.rows))
         return [name for name in self.proposed.cat.categories if name not in judged]
+
+    @cached_property
+    def decided(self) -> Codes:
+        """The cells of the clusters that got a verdict other than "too small"."""
+        apart = [b.parts[1].rows for b in self.tested if b.verdict == "too small"]
+        return np.setdiff1d(self.root.rows, np.concatenate([[], *apart]))
 
     @cached_property
     def adjusted(self) -> dict[Branch, tuple[float, float]]:
@@ -301,7 +307,7 @@ class CalibratedMarkers(Markers):
                 "cells may still hold types that are too rare or too alike to show."
             )
         elif self.table.empty:
-            lines.append("No gap was shown. The graded states' markers are in .states.")
+            lines.append("No gap was shown. The states' markers are in .states.")
         if self.batches > 1:
             what = "donors" if self.batches == found.n_donors else "batches"
             lines.append(f"Only differences within the {self.batches} {what} count.")

@@ -291,7 +291,7 @@ def _describe_clusters(
     populations: pd.Series,
     sums: Sums,
     judge: Judge,
-    root: Branch,
+    found: Findings,
     sources: dict[str, pd.Series],
     mixed: pd.Series,
 ) -> pd.DataFrame:
@@ -303,13 +303,9 @@ def _describe_clusters(
     )
     homes = populations.iloc[np.unique(codes, return_index=True)[1]]
     parents = doublet_parents(sums, homes.cat.codes.to_numpy())
-    branches = list(root.walk())
-    divided = any(branch.verdict == "distinct" for branch in branches)
+    divided = any(branch.verdict == "distinct" for branch in found.tested)
     alone = "distinct" if divided else "one population"
-    undecided = {
-        codes[b.parts[1].rows[0]] for b in branches if b.verdict == "too small"
-    }
-    held_out, judged, rows = codes[judge.stand_in], set(codes[root.rows]), []
+    held_out, judged, rows = codes[judge.stand_in], set(codes[found.decided]), []
     for code, home in enumerate(homes):
         inside, again = codes == code, held_out == code
         flags = [
@@ -331,7 +327,7 @@ def _describe_clusters(
         overlap = (inside & again).sum(axis=1) / (inside | again).sum(axis=1)
         row = {
             "n_cells": int(inside.sum()),
-            "verdict": verdict if code in judged - undecided else "too small",
+            "verdict": verdict if code in judged else "too small",
             "population": home,
             "stability": overlap.mean()
             if code in judged and len(judged) > 1
@@ -356,7 +352,8 @@ def _notes(
         notes.append(f"Too small to test: {', '.join(map(str, found.small))}.")
     notes += [
         f"Cluster {found.members(branch.parts[1].rows)[0]} differs from the others "
-        "and lies far from them, but is too small to show a gap. It stays itself."
+        "and lies far from them, but is too small to show a gap. It stays itself, "
+        "and its markers are in .states."
         for branch in found.tested
         if branch.verdict == "too small"
     ]
@@ -413,15 +410,15 @@ def build_result(
     )
     tests = MarkerTests(units, judge.stand_in, found.min_fold, found.n_donors > 0)
 
-    def reading(labels: pd.Series) -> CalibratedMarkers:
+    def reading(labels: pd.Series, rows: Codes) -> CalibratedMarkers:
         codes = labels.cat.codes.to_numpy(np.intp)
         sums = group_sums(cells.counts, codes, depth=cells.depth)
-        judged = np.unique(codes[root.rows])
+        judged = np.unique(codes[rows])
         table, specific = marker_tables(
             tests, labels, sums, judged, found.genes, found.alpha
         )
         clusters = _describe_clusters(
-            labels, populations, sums, judge, root, sources, holding
+            labels, populations, sums, judge, found, sources, holding
         )
         in_batch = cells.batch.any() and not found.n_donors
         return CalibratedMarkers(
@@ -440,7 +437,9 @@ def build_result(
             _sums=sums,
         )
 
-    finer = reading(states)
+    # An undecided cluster truly differs: it has markers as a state, not as a type.
+    finer = reading(states, root.rows)
+    same = populations.equals(states) and len(found.decided) == len(root.rows)
     return replace(
-        finer if populations.equals(states) else reading(populations), _states=finer
+        finer if same else reading(populations, found.decided), _states=finer
     )
