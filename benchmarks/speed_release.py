@@ -27,13 +27,14 @@ GENES = START + (
 )
 REPLICATE = START + (
     "null, pipeline = cc.fit_null(data), cc.StandardPipeline(); del data; "
-    "pipeline(cc.fit_null(small).sample(0)); start = time.perf_counter(); "
+    "pipeline(cc.fit_null(small).sample(0)); import threadpoolctl; "
+    "threadpoolctl.threadpool_limits(1); start = time.perf_counter(); "
     "pipeline(null.sample(0)); print(time.perf_counter() - start)"
 )
 
 
 def timed(package, code, *arguments):
-    """The seconds that the code prints, or else those that it takes."""
+    """The seconds that a report takes, or that other code prints."""
     printed = []
     with TemporaryDirectory() as folder:
         command = [sys.executable, "-c", code, *map(str, arguments)]
@@ -41,7 +42,7 @@ def timed(package, code, *arguments):
         spent = seconds(
             lambda: printed.append(subprocess.check_output(command, **options))
         )
-    return float(printed[0] or spent)
+    return spent if code == REPORT else float(printed[0])
 
 
 def row(task, size, released, *command, runs=2):
@@ -59,7 +60,7 @@ def main(released):
         real_data(f"cells/{name}.h5ad").resolve()
         for name in ("pbmc3k", "smartseq2_mesc")
     )
-    report, large = (REPORT, "report", "--quiet"), released / "large.h5ad"
+    report, large = (REPORT, "report"), released / "large.h5ad"
     write_matrix(large, 50_000)
     for package in (HERE, released):
         timed(package, *report)

@@ -722,6 +722,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'countcheck/clusters/result.py'),
                                             'countcheck.clusters.result.Findings.coordinates': ( 'clusters/result.html#findings.coordinates',
                                                                                                  'countcheck/clusters/result.py'),
+                                            'countcheck.clusters.result.Findings.decided': ( 'clusters/result.html#findings.decided',
+                                                                                             'countcheck/clusters/result.py'),
                                             'countcheck.clusters.result.Findings.members': ( 'clusters/result.html#findings.members',
                                                                                              'countcheck/clusters/result.py'),
                                             'countcheck.clusters.result.Findings.nodes': ( 'clusters/result.html#findings.nodes',

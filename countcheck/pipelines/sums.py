@@ -162,7 +162,7 @@ def _scan(
         squares[gene] = _add_ranks(own, n_cells - len(own), sizes, sums[gene])
 
 
-_KEYS_AT_ONCE = 2**21  # genes are ranked in blocks of about this many entries
+_KEYS_AT_ONCE = 2**23  # genes are ranked in blocks of about this many entries
 
 
 def rank_sums(values: sparse.csr_matrix, group: ArrayLike) -> tuple[Floats, Floats]:
