@@ -212,6 +212,8 @@ def nulls():
         "continuum, 2,700 cells": (make_scenario("continuum", fold=10, **large), 100),
     }
     rows, leiden = [], cc.StandardPipeline()
+    shown = {"search": ["distinct", "graded"]}
+    shown["Leiden"] = [*shown["search"], "divided"]
     for name, (scenario, n_draws) in scenarios.items():
         seen = {"search": [], "Leiden": []}
         for seed in range(n_draws):
@@ -221,9 +223,7 @@ def nulls():
                 seen["Leiden"].append(verdicts(adata, leiden.labels(adata, seed), seed))
         row = {"scenario": name}
         for source, draws in seen.items():
-            for verdict in ["distinct", "graded", "divided"][
-                : 2 + (source == "Leiden")
-            ]:
+            for verdict in shown[source]:
                 n = sum(draw[verdict] for draw in draws)
                 row[f"{source}: {verdict}"] = f"{n} of {len(draws)}"
         rows.append(row)

@@ -207,6 +207,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'countcheck/audits/scoring.py'),
                                            'countcheck.audits.scoring.rejected_shares': ( 'audits/scoring.html#rejected_shares',
                                                                                           'countcheck/audits/scoring.py'),
+                                           'countcheck.audits.scoring.replicate_memory': ( 'audits/scoring.html#replicate_memory',
+                                                                                           'countcheck/audits/scoring.py'),
                                            'countcheck.audits.scoring.score': ('audits/scoring.html#score', 'countcheck/audits/scoring.py'),
                                            'countcheck.audits.scoring.single_pvalues': ( 'audits/scoring.html#single_pvalues',
                                                                                          'countcheck/audits/scoring.py'),

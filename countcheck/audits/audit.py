@@ -109,16 +109,14 @@ def audit(
         MOST_REPLICATES if replicates is None else replicates, "replicates"
     )
     scenario, alpha = as_scenario(null), check_alpha(alpha)
-    position, gene, matrix_bytes = prespecify(scenario, gene)
+    position, gene, memory = prespecify(scenario, gene)
     words = scenario.describe(), describe(pipeline).rstrip(".") + "."
 
     def result_of(run: Replicates) -> Audit:
         top = lists_top_only(run) if top_only is None else bool(top_only)
         return Audit(run, *words, gene, alpha, top, sequential=sequential)
 
-    runner = partial(
-        run_replicates, n_jobs=n_jobs, memory=6 * matrix_bytes, progress=progress
-    )
+    runner = partial(run_replicates, n_jobs=n_jobs, memory=memory, progress=progress)
     run = runner(
         partial(one_replicate, pipeline, scenario, position, alpha),
         most,

@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 # %% auto #0
-__all__ = ['SINGLE_PVALUES', 'Notes', 'prespecify', 'tally', 'count_up_to', 'digest', 'score', 'lists_top_only', 'Scores',
-           'rejected_shares', 'single_pvalues', 'discovery_shares']
+__all__ = ['SINGLE_PVALUES', 'Notes', 'replicate_memory', 'prespecify', 'tally', 'count_up_to', 'digest', 'score',
+           'lists_top_only', 'Scores', 'rejected_shares', 'single_pvalues', 'discovery_shares']
 
 # %% ../../nbs/audits/50_scoring.ipynb #a971b6d8
 def _entries(matrix: sparse.csr_matrix) -> Iterator[tuple[Any, Any]]:
@@ -78,10 +78,15 @@ def _arcsinh_variances(matrix: sparse.csr_matrix) -> Floats:
     return np.asarray(sums[1] / cells - (sums[0] / cells) ** 2)
 
 
+def replicate_memory(matrix: sparse.csr_matrix) -> int:
+    """About the bytes that it takes to draw and analyse a matrix like this one."""
+    return int(6 * (matrix.data.nbytes + matrix.indices.nbytes))
+
+
 def prespecify(
     scenario: Scenario, gene: str | None
 ) -> tuple[int | None, str | None, int]:
-    """The position and name of the null gene to follow, and the bytes of a draw."""
+    """The position and name of the null gene to follow, and a replicate's bytes."""
     data, truth = scenario.draw(np.random.default_rng(0))
     if not (data.var_names.is_unique and data.obs_names.is_unique):
         raise ValueError("null must draw data with unique cell and gene names.")
@@ -95,7 +100,7 @@ def prespecify(
     position = None if gene is None else int(data.var_names.get_loc(gene))
     if position is not None and not null[position]:
         raise ValueError(f"gene={gene!r} is a true marker; choose a null gene.")
-    return position, gene, matrix.data.nbytes + matrix.indices.nbytes
+    return position, gene, replicate_memory(matrix)
 
 # %% ../../nbs/audits/50_scoring.ipynb #2f7d7021
 _RANKS = np.concatenate([np.arange(500), 500 * 1.005 ** np.arange(3500)]).astype(int)

@@ -21,7 +21,7 @@ from countcheck.core.arguments import (
     check_limit,
     check_whole,
 )
-from ..core.matrices import as_adata, batches_of, per_cell
+from ..core.matrices import as_adata, batches_of, cells_detecting, per_cell
 from ..core.results import Result
 from ..montecarlo.estimates import Rate
 from ..montecarlo.workers import versions
@@ -312,7 +312,7 @@ def _reduced(adata: AnnData, cells: int | None, genes: int | None) -> AnnData:
             check_whole(most, name, minimum=20)
     usable = np.flatnonzero(usable_depth(adata))
     rows = np.sort(np.random.default_rng(0).permutation(usable)[:cells])
-    detected = adata.X[rows].getnnz(axis=0)
+    detected = cells_detecting(adata.X[rows])
     return adata[rows, np.sort(np.argsort(-detected, kind="stable")[:genes])].copy()
 
 # %% ../../nbs/clusters/09_comparison.ipynb #adc56f2c

@@ -25,7 +25,7 @@ from countcheck.clusters.maps import (
 )
 from .search import Division, GapFinder
 from ..core.arrays import Codes, Floats
-from ..core.matrices import cell_totals, library_size
+from ..core.matrices import cell_totals, cells_detecting, library_size
 from ..montecarlo.pvalues import monte_carlo_pvalue
 from ..montecarlo.runner import run_replicates
 from ..montecarlo.sequential import sequential_pvalue
@@ -213,7 +213,7 @@ class PipelineDraw:
     ) -> None:
         self.obs, self.var = adata.obs.copy(), adata.var.copy()
         self.batch, self.labels, (self.pipeline, self.finder) = batch, labels, analysis
-        self.genes = np.flatnonzero(adata.X.getnnz(axis=0)).astype(np.int32)
+        self.genes = np.flatnonzero(cells_detecting(adata.X)).astype(np.int32)
         counts = adata.X[:, self.genes]
         self.margins = fit_margins(counts, library_size(adata), batch)
         self.copula = fit_coexpression(counts, self.margins, rounds=2, rng=rng)

@@ -23,6 +23,7 @@ import pandas as pd
 
 from ..audits.audit import audit
 from ..audits.result import Audit
+from ..audits.scoring import replicate_memory
 from ..clusters.calibrated import calibrated_markers
 from ..clusters.comparison import compare_remedies
 from ..core.arguments import InputError, check_choice
@@ -143,8 +144,7 @@ def spare_core(n_jobs: int) -> Iterator[Callable[..., Callable[[], Any]]]:
 # %% ../../nbs/report/55_parts.ipynb #d092aeca
 def warm_workers(study: Study) -> None:
     libraries = "countcheck.audits.audit", "anndata", "sklearn.decomposition", "igraph"
-    memory = 6 * (study.adata.X.data.nbytes + study.adata.X.indices.nbytes)
-    start_workers(study.run["n_jobs"], memory, libraries)
+    start_workers(study.run["n_jobs"], replicate_memory(study.adata.X), libraries)
 
 # %% ../../nbs/report/55_parts.ipynb #819d64b7
 def cause_of(error: BaseException) -> str:

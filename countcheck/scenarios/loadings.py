@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse, special
 
 from ..core.arrays import Codes, Floats
-from ..core.matrices import cell_totals
+from ..core.matrices import cell_totals, cells_detecting
 from ..pipelines.steps import VariableGenes
 from .copula import Copula, depth_factor
 from .estimation import overall_size
@@ -123,7 +123,7 @@ class WeightedPCA:
         # The usual scale, unless cells are so shallow that only zeros would matter.
         self.target = min(1e4, 10 * float(np.median(margins.depth)))
         self.own_totals = np.array_equal(cell_totals(counts), margins.depth)
-        self.visibility = visibility(counts.getnnz(axis=0) / counts.shape[0])
+        self.visibility = visibility(cells_detecting(counts) / counts.shape[0])
         size = overall_size(margins.size, margins.inflation)
         excess = np.asarray(counts.mean(axis=0)).ravel() / size
         weight = self.visibility * np.sqrt(excess / (1 + excess) + 0.02)
@@ -211,7 +211,7 @@ def tune(
     basis, axes = known_effects(margins.stratum), copula.loadings.shape[1] + 3
     widest = widest_first(logs, basis)[:_VIEW_GENES]
     views = [_variable(logs), widest]
-    if np.count_nonzero(logs.getnnz(axis=0)) <= _VIEW_GENES:
+    if np.count_nonzero(cells_detecting(logs)) <= _VIEW_GENES:
         views = [widest]  # every way of choosing takes all the genes
 
     def look(values: sparse.csr_matrix, genes: Codes) -> Components:
